@@ -1,0 +1,1 @@
+"""Real-time inference for mmWave radar."""
