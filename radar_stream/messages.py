@@ -1,0 +1,206 @@
+"""The wire: a topic `KIND/SENSOR/` and a MessagePack map, described in docs/wire.md."""
+
+import secrets
+from collections import Counter
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct
+from numpy.typing import NDArray
+
+from radar_drivers.errors import InputError
+from radar_drivers.frames import POINT_FIELDS
+
+VERSION = 1
+MAX_MESSAGE_BYTES = 4 << 20
+MAX_NAME_LENGTH = 64
+
+Source = Literal["live", "replay", "simulated"]
+State = Literal["starting", "streaming", "silent", "stopped"]
+Count = Annotated[int, Meta(ge=0)]
+Vector = Annotated[list[float], Meta(min_length=3, max_length=3)]
+Quaternion = Annotated[list[float], Meta(min_length=4, max_length=4)]
+_CovarianceRow = Annotated[list[float], Meta(min_length=6, max_length=6)]
+Covariance = Annotated[list[_CovarianceRow], Meta(min_length=6, max_length=6)]
+
+
+class WireError(ValueError):
+    """Bytes that are not a message of this version of the wire."""
+
+
+class Message(Struct, kw_only=True, tag_field="kind", tag=str.lower):
+    """What every message has. Its times are on its source's clock until it is published."""
+
+    kind: ClassVar[str]
+
+    v: Annotated[int, Meta(ge=VERSION, le=VERSION)] = VERSION
+    sensor: str
+    source: Source
+    run: str = ""
+    seq: Count = 0
+    stamp_ns: int
+
+
+class FrameMessage(Message, kw_only=True):
+    """What every message made from a radar frame has."""
+
+    frame: Count
+    received_ns: int
+
+
+class Pose(FrameMessage, kw_only=True):
+    """Where the body is, and how it moves in its own axes."""
+
+    kind = "pose"
+
+    position_m: Vector
+    orientation_xyzw: Quaternion
+    velocity_mps: Vector
+    angular_velocity_radps: Vector
+    pose_covariance: Covariance
+    twist_covariance: Covariance
+    quality: str
+    epoch: Count
+
+
+class Points(FrameMessage, kw_only=True):
+    """A frame's point cloud: a row of `POINT_FIELDS` per point, in the radar's axes."""
+
+    kind = "points"
+
+    points: NDArray[np.float32]
+
+    def __post_init__(self) -> None:
+        _check_shape(self.points, (None, len(POINT_FIELDS)))
+
+
+class Projection(FrameMessage, kw_only=True):
+    """A frame as a picture: nearness, Doppler and strength by elevation and azimuth."""
+
+    kind = "projection"
+
+    image: NDArray[np.float32]
+
+    def __post_init__(self) -> None:
+        _check_shape(self.image, (3, None, None))
+
+
+class Imu(Message, kw_only=True):
+    """A batch of IMU samples. The last was measured at `stamp_ns`, and each `age_s` before it."""
+
+    kind = "imu"
+
+    age_s: NDArray[np.float64]
+    acceleration_mps2: NDArray[np.float64]
+    angular_velocity_radps: NDArray[np.float64]
+
+    def __post_init__(self) -> None:
+        _check_shape(self.age_s, (None,))
+        _check_shape(self.acceleration_mps2, (len(self.age_s), 3))
+        _check_shape(self.angular_velocity_radps, (len(self.age_s), 3))
+
+
+class Status(Message, kw_only=True):
+    """One radar's health. Counts cover the run; rates and latencies, the last second."""
+
+    kind = "status"
+
+    state: State
+    odometry: str
+    provider: str | None
+    frames: Count
+    poses: Count
+    dropped_frames: Count
+    lost_frames: Count
+    dropped_points: Count
+    frame_rate_hz: float
+    pose_rate_hz: float
+    latency_median_s: float | None
+    latency_max_s: float | None
+
+
+KINDS: dict[str, type[Message]] = {cls.kind: cls for cls in (Pose, Points, Projection, Imu, Status)}
+
+M = TypeVar("M", bound=Message)
+
+
+class Sequencer:
+    """Marks messages as one run's, and numbers them within each topic."""
+
+    def __init__(self) -> None:
+        self.run = secrets.token_hex(8)
+        self._counts = Counter[tuple[str, str]]()
+
+    def number(self, message: M) -> M:
+        key = (message.kind, message.sensor)
+        self._counts[key] += 1
+        return msgspec.structs.replace(message, run=self.run, seq=self._counts[key] - 1)
+
+
+def check_sensor_name(name: str) -> str:
+    """Return the name if it can stand in a topic."""
+    if not 0 < len(name) <= MAX_NAME_LENGTH or "/" in name or not name.isprintable():
+        raise InputError(
+            f"{name!r} cannot name a sensor: "
+            f"use 1 to {MAX_NAME_LENGTH} printable characters and no slash"
+        )
+    return name
+
+
+def topic(kind: str, sensor: str | None = None) -> bytes:
+    """A sensor's topic or, with no sensor, the prefix that matches every sensor's."""
+    return (f"{kind}/" if sensor is None else f"{kind}/{sensor}/").encode()
+
+
+def encode(message: Message) -> tuple[bytes, bytes]:
+    return topic(message.kind, message.sensor), _ENCODER.encode(message)
+
+
+def decode(parts: Sequence[bytes]) -> Message:
+    """Validate the ZeroMQ frames of one message. Raises only `WireError`."""
+    if len(parts) != 2:
+        raise WireError(f"a message has 2 parts, not {len(parts)}")
+    kind = parts[0].partition(b"/")[0].decode(errors="replace")
+    if kind not in _DECODERS:
+        raise WireError(f"unknown kind of message {kind[:MAX_NAME_LENGTH]!r}")
+    try:
+        message = _DECODERS[kind].decode(parts[1])
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise WireError(f"bad {kind} message: {error}") from error
+    if parts[0] != topic(kind, message.sensor):
+        raise WireError(f"a {kind} message's topic does not match its sensor")
+    return message
+
+
+def to_json(message: Message) -> bytes:
+    """The wire's fields on one line, with arrays as nested lists and NaN as null."""
+    return msgspec.json.encode(message, enc_hook=np.ndarray.tolist)
+
+
+class _PackedArray(Struct):
+    dtype: Literal["<f4", "<f8", "<i8"]
+    shape: list[Count]
+    data: bytes
+
+
+def pack_array(array: NDArray[Any]) -> dict[str, object]:
+    return {"dtype": array.dtype.str, "shape": array.shape, "data": array.tobytes()}
+
+
+def unpack_array(_annotation: object, fields: object) -> NDArray[Any]:
+    packed = msgspec.convert(fields, _PackedArray)
+    return np.frombuffer(packed.data, packed.dtype).reshape(packed.shape)
+
+
+def _check_shape(array: NDArray[Any], shape: tuple[int | None, ...]) -> None:
+    sizes = zip(array.shape, shape, strict=False)
+    if array.ndim != len(shape) or any(wanted not in (None, size) for size, wanted in sizes):
+        raise ValueError(f"an array has the shape {array.shape} in place of {shape}")
+
+
+_ENCODER = msgspec.msgpack.Encoder(enc_hook=pack_array)
+_DECODERS = {
+    kind: msgspec.msgpack.Decoder(cls, dec_hook=unpack_array) for kind, cls in KINDS.items()
+}
