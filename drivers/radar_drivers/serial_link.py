@@ -1,0 +1,84 @@
+"""A serial port, or a pyserial URL, that reads without waiting and fails with `DeviceError`."""
+
+import errno
+import io
+import select
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import serial
+
+from radar_drivers.errors import DeviceError, InputError
+
+_WRITE_TIMEOUT_S = 2.0
+_READ_BYTES = 1 << 16
+_MAX_READS = 64
+_POLL_S = 0.002
+
+
+class SerialLink:
+    """Opened exclusively. Its timeouts never change, as that would reprogram a real port."""
+
+    def __init__(self, name: str, baud: int) -> None:
+        self.name = name
+        try:
+            self._port = serial.serial_for_url(
+                name, baud, timeout=0, write_timeout=_WRITE_TIMEOUT_S, exclusive=True
+            )
+        except ValueError as error:
+            raise InputError(f"Cannot open {name}: {error}. Give a serial port.") from error
+        except OSError as error:
+            raise DeviceError(f"Cannot open {name}: {_explain(error)}") from error
+
+    def close(self) -> None:
+        self._port.close()
+
+    def fileno(self) -> int:
+        return self._port.fileno()
+
+    def set_baud(self, baud: int) -> None:
+        with self._failures():
+            self._port.baudrate = baud
+
+    def read(self) -> bytes:
+        """All that has arrived, which may be nothing."""
+        chunks: list[bytes] = []
+        with self._failures():
+            while len(chunks) < _MAX_READS and (chunk := self._port.read(_READ_BYTES)):
+                chunks.append(chunk)
+        return b"".join(chunks)
+
+    def write(self, data: bytes) -> None:
+        with self._failures():
+            self._port.write(data)
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        try:
+            yield
+        except serial.SerialTimeoutException as error:
+            raise DeviceError(f"{self.name} takes no data. Replug the USB cable.") from error
+        except OSError as error:
+            raise DeviceError(
+                f"Lost {self.name}: the board was unplugged, or another program took the port."
+            ) from error
+
+
+def wait_for_input(links: Sequence[SerialLink], timeout_s: float) -> None:
+    """Return when a link may have something to read, or after `timeout_s` at the latest."""
+    timeout_s = max(timeout_s, 0)
+    try:
+        select.select(links, [], [], timeout_s)
+    except io.UnsupportedOperation:  # Windows cannot wait on a COM port in this way.
+        time.sleep(min(timeout_s, _POLL_S))
+
+
+def _explain(error: OSError) -> str:
+    if error.errno == errno.ENOENT:
+        return "there is no such port. Check the name and the USB cable."
+    if error.errno == errno.EACCES:
+        return "permission denied. Join the group that owns it (often dialout) and log in again."
+    if error.errno in (errno.EAGAIN, errno.EBUSY):
+        return "another program is using it. Close that program."
+    return f"{error}. Check the name, and that no other program is using it."
