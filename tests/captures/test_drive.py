@@ -1,0 +1,211 @@
+import gzip
+import tracemalloc
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from radar_drivers.errors import InputError
+from radar_stream.captures import drive, table
+from radar_stream.captures.drive import DriveFolder
+from radar_stream.readings import Frame, ImuBatch
+
+HEADER = "t,frame,x,y,z,doppler,snr\n"
+IMU_HEADER = "t,ax,ay,az,gx,gy,gz\n"
+ROWS = "0.5,0,1.5,2,-3,0.25,10\n0.5,0,4,5,6,-1,11.5\n0.6,1,7,8,9,0,12\n"
+PLAIN = HEADER + ROWS
+FRAMES = [
+    (0, 500_000_000, [[1.5, 2, -3, 0.25, 10], [4, 5, 6, -1, 11.5]]),
+    (1, 600_000_000, [[7, 8, 9, 0, 12]]),
+]
+
+
+def write(folder, radar, imu=None):
+    (folder / "radar.csv").write_bytes(radar.encode())
+    if imu is not None:
+        (folder / "imu.csv").write_text(IMU_HEADER + imu)
+    return DriveFolder(folder)
+
+
+def frames(capture):
+    return [(f.index, f.stamp_ns, f.cloud.points.tolist()) for f in capture if isinstance(f, Frame)]
+
+
+def each_line(change):
+    return "".join(change(line) + "\n" for line in PLAIN.splitlines())
+
+
+def quoted(line):
+    return ",".join(f'"{cell}"' for cell in line.split(","))
+
+
+SPELLINGS = {
+    "plain": PLAIN,
+    "Windows": "\ufeff" + PLAIN.replace("\n", "\r\n"),
+    "no last newline": PLAIN.strip(),
+    "capitals": PLAIN.upper(),
+    "semicolons": PLAIN.replace(",", ";"),
+    "tabs": PLAIN.replace(",", "\t"),
+    "spaces": PLAIN.replace(",", "   "),
+    "padded": PLAIN.replace(",", " , "),
+    "decimal commas": PLAIN.replace(",", ";").replace(".", ","),
+    "minus signs": PLAIN.replace("-", "\N{MINUS SIGN}"),
+    "quoted": each_line(quoted),
+    "quoted decimal commas": each_line(quoted).replace(".", ","),
+    "title": "Drive 7, east hall\n\n" + PLAIN,
+    "numpy header": "# " + PLAIN,
+    "empty rows": PLAIN.replace("\n", "\n\n,,,,,,\n# note\n"),
+    "reordered": each_line(lambda line: ",".join(line.split(",")[::-1])),
+    "trailing separator": each_line(lambda line: line + ","),
+    "extra column": each_line(lambda line: '"a, b.",' + line),
+    "pandas index": "," + HEADER + "".join(f"{i},{r}\n" for i, r in enumerate(ROWS.split())),
+}
+
+
+@pytest.mark.parametrize("text", SPELLINGS.values(), ids=SPELLINGS)
+def test_every_spelling_gives_the_same_frames(tmp_path, text):
+    assert frames(write(tmp_path, text)) == FRAMES
+
+
+def test_gzip(tmp_path):
+    packed = gzip.compress(PLAIN.encode())
+    (tmp_path / "radar.csv.gz").write_bytes(packed)
+    assert frames(DriveFolder(tmp_path)) == FRAMES
+    (tmp_path / "radar.csv.gz").write_bytes(packed[:-12])
+    with pytest.raises(InputError, match=r"cannot read .*radar\.csv\.gz"):
+        frames(DriveFolder(tmp_path))
+    with pytest.raises(InputError, match="keep one"):
+        write(tmp_path, PLAIN)
+
+
+@pytest.mark.parametrize("snr", [None, "nan", "", "NA", "inf"])
+def test_snr_is_optional(tmp_path, snr):
+    text = "t,frame,x,y,z,doppler\n0,0,1,2,3,4" if snr is None else f"{HEADER}0,0,1,2,3,4,{snr}"
+    (frame,) = write(tmp_path, text)
+    np.testing.assert_array_equal(frame.cloud.points, [[1, 2, 3, 4, np.nan]])
+
+
+def test_points_that_are_not_finite_are_dropped_and_counted(tmp_path):
+    capture = write(tmp_path, PLAIN + "0.6,1,nan,0,0,0,1\n0.7,2,0,0,1e99,0,1\n0.7,2,0,0,0,,1\n")
+    assert frames(capture) == [*FRAMES, (2, 700_000_000, [])]
+    assert capture.describe()["damage"]["non_finite_points"] == 3
+
+
+def test_a_gap_becomes_empty_frames(tmp_path):
+    capture = write(tmp_path, HEADER + "1.0,5,1,0,0,0,1\n1.3,8,1,0,0,0,1\n")
+    assert [(index, time_ns // 10**6, len(p)) for index, time_ns, p in frames(capture)] == [
+        (5, 1000, 1),
+        (6, 1100, 0),
+        (7, 1200, 0),
+        (8, 1300, 1),
+    ]
+    facts = capture.describe()
+    assert (facts["frames"], facts["empty_frames"], facts["duration_s"]) == (4, 2, 0.3)
+
+
+@given(st.integers(0, 2 * 10**15))
+def test_unix_time_keeps_its_microseconds(tmp_path_factory, time_us):
+    row = f"{time_us // 10**6}.{time_us % 10**6:06},0,1,0,0,0,1"
+    (frame,) = write(tmp_path_factory.mktemp("drive"), HEADER + row)
+    assert frame.cloud.time_ns == time_us * 1000
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("", "no column named t, frame"),
+        (HEADER, "no rows"),
+        (PLAIN.replace("doppler", "v"), "no column named doppler"),
+        (PLAIN.replace("snr", "X"), "two columns named x"),
+        (PLAIN + "\n0.7,2,1,oops,0,0,1\n", "line 6: y is 'oops'"),
+        (PLAIN + "#DIV/0!,2,1,0,0,0,1\n", "line 5: t is '#DIV/0!'"),
+        (PLAIN + "0.7,2,1,", "line 5: 4 values under a header of 7"),
+        (PLAIN.replace(".", ","), "line 2: 10 values .* decimal commas"),
+        (SPELLINGS["decimal commas"] + "0,7;2;1.234;0;0;0;1\n", "line 5: x is '1.234'"),
+        (SPELLINGS["semicolons"] + "0.7;2;1,234;0;0;0;1\n", "line 5: x is '1,234'"),
+        (PLAIN + "0.7,0,1,0,0,0,1\n", "line 5: frame goes back"),
+        (PLAIN + "0.7,2.5,1,0,0,0,1\n", "line 5: frame must be a whole number"),
+        (PLAIN + "0.7,4000000000,1,0,0,0,1\n", "line 5: frame skips more than 10000"),
+        (PLAIN + "1700000000000,2,1,0,0,0,1\n", "line 5: t must be a time in seconds"),
+        (PLAIN + ",2,1,0,0,0,1\n", "line 5: t must be"),
+        (PLAIN + "1" * 10**6, "line 5: longer than"),
+        (HEADER + "0,0,1,0,0,0,1\n" * (drive.MAX_POINTS_PER_FRAME + 1), "line 10002: more than"),
+    ],
+    ids=lambda value: value[-24:],
+)
+def test_a_bad_file_is_refused_by_name_and_line(tmp_path, text, complaint):
+    with pytest.raises(InputError, match=rf"radar\.csv.*{complaint}"):
+        frames(write(tmp_path, text))
+
+
+@given(st.integers(0, len(PLAIN)), st.text('\n\r\0",;. #-e1x\u0663', max_size=5))
+def test_damage_gives_finite_points_or_an_input_error(tmp_path_factory, at, patch):
+    try:
+        clouds = list(write(tmp_path_factory.mktemp("drive"), PLAIN[:at] + patch + PLAIN[at:]))
+    except InputError:
+        return
+    assert all(np.isfinite(frame.cloud.points[:, :4]).all() for frame in clouds)
+
+
+@given(
+    counts=st.lists(st.integers(0, 4), max_size=12),
+    imu_ms=st.lists(st.integers(0, 1500), max_size=30).map(sorted),
+    block_chars=st.integers(1, 200),
+)
+def test_any_block_size_gives_every_reading_in_order(tmp_path_factory, counts, imu_ms, block_chars):
+    counts, imu_ms = [1, *counts, 1], [0, *imu_ms]
+    radar = "".join(f"{i / 10},{i},{k},0,0,0,1\n" for i, n in enumerate(counts) for k in range(n))
+    imu = "".join(f"{ms / 1000},0,0,9.8,0,0,0\n" for ms in imu_ms)
+    with mock.patch.object(table, "_BLOCK_CHARS", block_chars):
+        readings = list(write(tmp_path_factory.mktemp("drive"), HEADER + radar, imu))
+    assert [len(points) for _, _, points in frames(readings)] == counts
+    given_ms = []
+    for reading in readings:
+        if isinstance(reading, ImuBatch):
+            given_ms += (reading.samples.time_ns // 10**6).tolist()
+        else:
+            assert given_ms == [ms for ms in imu_ms if ms <= reading.index * 100]
+
+
+def test_imu_rows_that_are_not_finite_are_dropped_and_counted(tmp_path):
+    capture = write(tmp_path, PLAIN, "0.4,1,2,3,4,5,6\n0.45,nan,0,0,0,0,0\n")
+    samples = next(iter(capture)).samples
+    assert samples.acceleration_mps2.tolist() == [[1, 2, 3]]
+    assert samples.angular_velocity_radps.tolist() == [[4, 5, 6]]
+    assert capture.describe()["damage"]["non_finite_imu_samples"] == 1
+
+
+@pytest.mark.parametrize(
+    ("times", "complaint"),
+    [((0.5, 0.4), "line 3: t goes back"), ((1.7e9,), "one clock"), ((-90, -80), "one clock")],
+)
+def test_an_imu_on_a_wrong_clock_is_refused(tmp_path, times, complaint):
+    with pytest.raises(InputError, match=rf"imu\.csv.*{complaint}"):
+        frames(write(tmp_path, PLAIN, "".join(f"{t},0,0,9.8,0,0,0\n" for t in times)))
+
+
+def test_memory_does_not_grow_with_the_file(tmp_path):
+    def peak_bytes(count):
+        rows = "".join(f"{i / 10:07.1f},{i:05},1.25,2.5,3.75,0.125,20\n" * 50 for i in range(count))
+        capture = write(tmp_path, HEADER + rows)
+        tracemalloc.start()
+        try:
+            assert capture.describe()["frames"] == count
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak_bytes(2400) < 1.2 * peak_bytes(600)
+
+
+def test_every_real_drive_reads_as_numpy_reads_it(real_data):
+    files = sorted(real_data.glob("drives/*/*/radar.csv.gz"))[::5]
+    assert files
+    for file in files:
+        rows = np.loadtxt(file, delimiter=",", skiprows=1)
+        clouds = [frame.cloud for frame in DriveFolder(file.parent) if isinstance(frame, Frame)]
+        assert len(clouds) == rows[-1, 1] + 1
+        points = np.concatenate([cloud.points for cloud in clouds])
+        np.testing.assert_array_equal(points, rows[:, 2:].astype(np.float32))
