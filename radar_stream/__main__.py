@@ -1,0 +1,3 @@
+from radar_stream.cli import main
+
+raise SystemExit(main())

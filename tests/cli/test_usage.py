@@ -1,0 +1,69 @@
+import subprocess
+import sys
+
+import pytest
+
+from radar_stream.cli.commands import app
+
+COMMANDS = ("demo", "run", "emulate", "replay", "info", "listen")
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_opens_with_an_example_that_parses(cli, command):
+    result = cli(command, "--help")
+    assert result.returncode == 0
+    example = result.stdout.splitlines()[0].removeprefix("Example: radar-stream ").split()
+    assert app.parse_args(example, exit_on_error=False)[0].__name__ == command
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "radar_stream", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.split()[-1] for line in result.stderr.splitlines()}
+    assert "cyclopts" in imported
+    assert not imported & {"numpy", "scipy", "zmq", "onnxruntime"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ("fly", "fly"),
+        ("run", "--device"),
+        ("run --device awr9999", "awr1843"),
+        ("run --device awr1843 --port none --data-port neither --name a/b", "cannot name a sensor"),
+        ("run --device awr1843 --port none --data-port neither --rig absent.toml", "absent.toml"),
+        ("run --device awr1843 --port none --data-port neither --profile absent.cfg", "absent.cfg"),
+        ("demo --seconds 0", "above 0"),
+        ("demo --seconds nan", "above 0"),
+        ("demo --seconds 1e9", "at most"),
+        ("demo --publish 5556", "not an endpoint"),
+        ("demo --odometry doppler --provider cuda", "runs no network"),
+        ("replay absent.dat", "absent.dat"),
+        ("replay . --out results --loop", "publishes nothing"),
+        ("replay . --speed -1", "above 0"),
+        ("emulate --device awr1843 --profile a.cfg", "goes with --capture"),
+        ("emulate --device awr1843 --capture . --link ports", "not a TI capture"),
+        ("info . --profile a.cfg", "goes with a TI capture"),
+        ("info .", "not a drive folder"),
+        ("listen nowhere", "an endpoint looks like"),
+    ],
+)
+def test_bad_usage_is_a_short_error(cli, monkeypatch, tmp_path, arguments, complaint):
+    monkeypatch.chdir(tmp_path)
+    result = cli(*arguments.split())
+    assert result.returncode == 2
+    assert complaint in result.stderr
+    assert len(result.stderr.splitlines()) <= 2
+    assert not list(tmp_path.iterdir())
+
+
+def test_debug_shows_the_traceback(cli, tmp_path):
+    result = cli("info", tmp_path, "--debug")
+    assert result.returncode == 2
+    assert "Traceback" in result.stderr
+
+
+def test_listen_times_out(cli, endpoint):
+    result = cli("listen", endpoint, "--timeout", 0.1)
+    assert result.returncode == 1
+    assert f"no message from {endpoint}" in result.stderr
