@@ -27,11 +27,11 @@ class VirtualPort(ABC):
 
     def write(self, data: bytes) -> None:
         """Also sends what it can of the backlog, so call it when `writers` are ready."""
-        self._backlog += data
+        if len(self._backlog) < _MAX_BACKLOG_BYTES:
+            self._backlog += data
         if self._backlog:
             with suppress(BlockingIOError):
                 del self._backlog[: self._send(bytes(self._backlog))]
-            del self._backlog[_MAX_BACKLOG_BYTES:]
 
     def writers(self) -> list[int]:
         """The descriptors to wait on for room, if there is a backlog."""

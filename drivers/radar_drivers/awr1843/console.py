@@ -10,6 +10,7 @@ import time
 from dataclasses import dataclass
 
 from radar_drivers.awr1843.commands import PROMPT
+from radar_drivers.awr1843.foreign import MEDIUM_RANGE_LAB
 from radar_drivers.awr1843.parser import OtherFirmwareError
 from radar_drivers.errors import DeviceError
 from radar_drivers.serial_link import SerialLink, wait_for_input
@@ -18,7 +19,7 @@ _ANY_PROMPT = re.compile(r"(\w+):/>")
 _ASSERTION = re.compile(r"^.*Exception.*(?=[\r\n])", re.MULTILINE)
 _BOOT_BANNER = re.compile(r"MMW Demo")
 _FIELD = re.compile(r"(.+?)\s*: (.*)")
-_OTHER_PROMPTS = {"MrrTIDesign": "TI's medium-range radar lab"}
+_OTHER_PROMPTS = {"MrrTIDesign": MEDIUM_RANGE_LAB}
 _ATTEMPTS = 3
 _SETTLE_S = 0.03
 _MAX_HEARD_CHARACTERS = 4096

@@ -132,7 +132,6 @@ class Awr1843:
         self._restore_data_baud()
         for command in commands:
             self._send(command)
-        self._data.read()  # What is left of an earlier run.
         self._may_be_running = True
         self._send(Command("sensorStart"), _START_PATIENCE * self._patience_s)
 
@@ -141,6 +140,7 @@ class Awr1843:
         self._watchdog = Watchdog(self.profile, self._data.name, self.counters, self._patience_s)
 
     def _send(self, command: Command, timeout_s: float | None = None) -> None:
+        self._data.read()  # Whatever is left of an earlier run must not pass for new frames.
         reply = self._console.ask(str(command), timeout_s)
         # Firmware built from an older demo may report a new SDK and still not know calibData.
         if not reply.done and command is not NEUTRAL_CALIB_DATA:

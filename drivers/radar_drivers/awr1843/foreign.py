@@ -15,6 +15,7 @@ from radar_drivers.awr1843.wire import (
     walk_tlvs,
 )
 
+MEDIUM_RANGE_LAB = "TI's medium-range radar lab"
 _CHECKSUMMED_HEADERS = {
     52: "TI's people-counting or traffic-monitoring lab",
     48: "TI's 3-D people-counting lab",
@@ -54,9 +55,12 @@ def _name_by_tlvs(packet: bytes, spans: Spans) -> str | None:
         return "the xWRL6432 demo of mmWave SDK 5"
     if any(kind in _TOOLBOX_TYPES for kind in spans):
         return "a lab of TI's Radar Toolbox"
-    if all(_is_medium_range_list(packet, kind, *span) for kind, span in spans.items()):
-        return "TI's medium-range radar lab"
-    return None
+    return MEDIUM_RANGE_LAB if has_medium_range_lists(packet, spans) else None
+
+
+def has_medium_range_lists(packet: bytes, spans: Spans) -> bool:
+    """This lab alone shares both the demo's header and its TLV types."""
+    return bool(spans) and all(_is_medium_range_list(packet, k, *spans[k]) for k in spans)
 
 
 def _is_medium_range_list(packet: bytes, kind: int, offset: int, length: int) -> bool:

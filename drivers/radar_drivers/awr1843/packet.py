@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radar_drivers.awr1843 import wire
-from radar_drivers.awr1843.foreign import name_firmware
+from radar_drivers.awr1843.foreign import has_medium_range_lists
 from radar_drivers.awr1843.profile import Profile
 from radar_drivers.awr1843.wire import Spans, Tlv
 from radar_drivers.errors import InputError
@@ -21,7 +21,7 @@ TI_TO_BODY = np.array(
 
 _ABSURD = 1e4
 """No range or speed is this large, but floats read out of step with their bytes soon are."""
-_DEMO_TYPES = frozenset(map(int, Tlv))
+_WITHOUT_POINTS = frozenset(Tlv) - {Tlv.POINTS, Tlv.SIDE_INFO}
 _MAX_TYPE = 2000
 _FIXED_LENGTHS = ((Tlv.STATS, wire.STATS_BYTES), (Tlv.TEMPERATURE, wire.TEMPERATURE_BYTES))
 
@@ -68,9 +68,8 @@ class Packet:
 
 def decode_packet(data: bytes) -> Packet | None:
     """Read a packet of exactly its stated length. None unless it is a sound one of the demo."""
-    _, version, size, platform, frame, cycles, count, tlv_count, subframe = wire.HEADER.unpack_from(
-        data
-    )
+    header = wire.HEADER.unpack_from(data)
+    _, version, size, platform, frame, cycles, count, tlv_count, subframe = header
     sdk_major = version >> 24
     header_bytes = wire.HEADER.size
     if platform == wire.XWR14XX:
@@ -101,7 +100,7 @@ def _are_the_demos(data: bytes, spans: Spans, count: int) -> bool:
         # People add TLVs of their own to the demo, and those are stepped over.
         return 0 not in spans and max(spans) < _MAX_TYPE
     # With no list of points to vouch for the packet, nothing in it may be strange.
-    return _DEMO_TYPES.issuperset(spans) and Tlv.SIDE_INFO not in spans and not name_firmware(data)
+    return _WITHOUT_POINTS.issuperset(spans) and not has_medium_range_lists(data, spans)
 
 
 def _float_points(data: bytes, spans: Spans, count: int) -> Points | None:

@@ -20,7 +20,7 @@ class Watchdog:
 
     def feed(self) -> None:
         self._fed_s = time.monotonic()
-        self._bytes_when_fed = self._counters.received_bytes
+        self._discarded_when_fed = self._counters.discarded_bytes
         self._damaged_when_fed = self._counters.damaged_packets
 
     def check(self, now_s: float) -> None:
@@ -34,9 +34,9 @@ class Watchdog:
                 f"all {damaged} packets on {port} were damaged. "
                 "Try another USB cable or socket, and check that no other program reads the port."
             )
-        if received := counters.received_bytes - self._bytes_when_fed:
+        if discarded := counters.discarded_bytes - self._discarded_when_fed:
             return (
-                f"the {received} bytes on {port} hold no packet. "
+                f"the {discarded} bytes on {port} hold no packet. "
                 f"Check that it is this board's data port and can run at {profile.data_baud} baud."
             )
         if counters.frames and profile.frame_limit:
