@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from radar_drivers.awr1843 import (
+    Counters,
     OtherFirmwareError,
     Packet,
     PacketParser,
@@ -48,6 +49,8 @@ class TiCapture:
     def __init__(self, path: str | os.PathLike[str], profile: Profile | None = None) -> None:
         self.path = Path(path)
         self.profile = profile
+        self.counters = Counters()
+        """Of the latest pass, as far as it has come."""
 
     def __iter__(self) -> Iterator[PointCloud]:
         """Times are on the board's clock, from 0."""
@@ -92,7 +95,7 @@ class TiCapture:
         }
 
     def _packets(self, parser: PacketParser) -> Iterator[Packet]:
-        counters = parser.counters
+        self.counters = counters = parser.counters
         head = b""
         try:
             with self.path.open("rb") as file:

@@ -1,6 +1,7 @@
 """The real driver against the emulator, through pseudo-terminals and sockets."""
 
 import os
+import pickle
 import random
 import time
 from contextlib import closing, contextmanager
@@ -51,6 +52,11 @@ def test_frames_flow_and_leaving_stops_the_sensor(quick, counting_scene, take, s
         assert frame.cloud.doppler_step_mps == profile.doppler_step_mps
         assert board.firmware.started_ns < frame.cloud.time_ns < frame.received_ns
         assert frame.received_ns < time.monotonic_ns()
+
+
+def test_a_driver_can_be_sent_to_another_process_before_it_is_entered(quick, take):
+    with Emulator() as board, pickle.loads(pickle.dumps(radar_on(board, quick()))) as radar:
+        assert take(radar, 1)
 
 
 def test_no_points_is_not_no_bytes(quick, take):

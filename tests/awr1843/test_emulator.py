@@ -6,7 +6,9 @@ from contextlib import closing
 import pytest
 
 from radar_drivers.awr1843 import Awr1843, Emulator
+from radar_drivers.awr1843.console import Console
 from radar_drivers.errors import DeviceError, InputError
+from radar_drivers.serial_link import SerialLink
 from radar_drivers.virtual_ports import TerminalPort
 
 
@@ -59,11 +61,11 @@ def test_a_failing_source_reaches_the_caller(quick):
     def scene(_):
         raise InputError("no scene")
 
-    with Emulator(scene) as board:
-        with (
-            pytest.raises(DeviceError),
-            Awr1843(quick(), board.port, board.data_port, patience_s=1),
-        ):
-            pass
+    with Emulator(scene) as board, closing(SerialLink(board.port, 115200)) as link:
+        console = Console(link, timeout_s=20)
+        console.greet()
+        for command in quick().commands[:-1]:
+            console.ask(str(command))
+        link.write(b"sensorStart\n")
         with pytest.raises(InputError, match="no scene"):
             board.wait(20)

@@ -45,7 +45,9 @@ def manifest(real_data):
 def test_a_capture_is_described_with_its_damage(saved):
     damaged = packet(12)[:-20]
     path = saved(bytes(5000), packet(10), packet(11, 0), damaged, packet(13), packet(14)[:50])
-    found = TiCapture(path).describe()
+    capture = TiCapture(path)
+    found = capture.describe()
+    assert len(list(capture)) == capture.counters.frames == 3
     assert (found["platform"], found["sdk"]) == ("xWR1843", "03.06.00.00")
     assert (found["frames"], found["points"], found["empty_frames"]) == (3, 4, 1)
     assert found["duration_s"] == pytest.approx(0.3)

@@ -17,8 +17,8 @@ from radar_drivers.awr1843.xds110 import reset_board
 from radar_drivers.errors import DeviceError, InputError
 from radar_drivers.serial_link import SerialLink, wait_for_input
 
-_QUIET_S = 0.01
-"""Packets come in one burst, so a pause this long means that one has ended."""
+_QUIET_S = 0.003
+"""A packet comes in one burst, so a pause of three USB frames means that it has ended."""
 _START_PATIENCE = 3
 """The first start calibrates the RF front end, and so gets several times the usual patience."""
 _RESET_ADVICE = (
