@@ -3,6 +3,7 @@ import re
 import signal
 import socket
 import time
+from contextlib import suppress
 from itertools import cycle
 
 import numpy as np
@@ -13,6 +14,8 @@ from radar_drivers.awr1843.emulator.cli import State
 from radar_stream.captures import open_capture
 
 ANY_PORT = "tcp://127.0.0.1:*"
+UNDER_NOHUP = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+HANG_UP = pytest.param(signal.SIGHUP, marks=pytest.mark.skipif(UNDER_NOHUP, reason="under nohup"))
 
 
 @pytest.fixture
@@ -84,7 +87,7 @@ def test_without_a_capture_the_emulator_tours_a_room(start, run, subscribe):
     )
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, HANG_UP])
 def test_a_signal_stops_the_radar(streaming, board, number):
     assert streaming.children().keys() == {"model worker", "driver of radar"}
     result = streaming.finish(number)
@@ -104,7 +107,8 @@ def test_ctrl_c_during_start_up_leaves_nothing(run, board, wait_for, children):
 
 def test_sigterm_to_every_process_at_once_is_a_clean_stop(streaming, board):
     for pid in (streaming.pid, *streaming.children().values()):
-        os.kill(pid, signal.SIGTERM)
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGTERM)
     result = streaming.finish()
     assert (result.returncode, result.stderr) == (0, "")
     assert board.firmware.state == State.STOPPED
