@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Protocol
 
-from radar_drivers.awr1843 import Counters, Packet, PacketParser, load_profile
+from radar_drivers.awr1843 import load_profile
 from radar_drivers.errors import InputError
 from radar_stream.captures.drive import DriveFolder
 from radar_stream.captures.ti import HEAD_BYTES, TiCapture, looks_like_ti_capture
@@ -81,7 +81,7 @@ class _TiFrames:
     rig = None
 
     def __init__(self, capture: TiCapture) -> None:
-        self._capture = _CountingTiCapture(capture.path, capture.profile)
+        self._capture = capture
 
     @property
     def losses(self) -> Losses:
@@ -92,11 +92,3 @@ class _TiFrames:
 
     def describe(self) -> dict[str, object]:
         return self._capture.describe()
-
-
-class _CountingTiCapture(TiCapture):
-    counters = Counters()
-
-    def _packets(self, parser: PacketParser) -> Iterator[Packet]:
-        self.counters = parser.counters
-        return super()._packets(parser)
