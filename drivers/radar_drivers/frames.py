@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 POINT_FIELDS = ("x_m", "y_m", "z_m", "doppler_mps", "snr_db")
+MAX_CODE = 4095
+"""The largest sample of a 12-bit ADC."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +25,56 @@ class PointCloud:
     """The spacing of Doppler values, where the radar's settings are known."""
     max_doppler_mps: float | None = None
     """Doppler wraps into [-max, max), where the radar's settings are known."""
+
+
+@dataclass(frozen=True, slots=True)
+class Chirps:
+    """The shape and scale of raw frames: all that their processing needs to know."""
+
+    samples_per_chirp: int
+    chirps_per_frame: int
+    antennas: tuple[int, ...]
+    """The numbers of the receivers in use, from 1, in the order of a frame's first axis."""
+    frame_period_s: float
+    chirp_period_s: float
+    range_step_m: float
+    """A bin of an unpadded range FFT, from the part of the sweep that is really sampled."""
+    wavelength_m: float
+    """At the middle of that part."""
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(self.antennas), self.chirps_per_frame, self.samples_per_chirp
+
+    @property
+    def max_range_m(self) -> float:
+        """Samples are real, so half of the FFT's bins are mirror images."""
+        return self.range_step_m * self.samples_per_chirp / 2
+
+    @property
+    def max_doppler_mps(self) -> float:
+        """Doppler wraps into [-max, max)."""
+        return self.wavelength_m / (4 * self.chirp_period_s)
+
+    @property
+    def doppler_step_mps(self) -> float:
+        return 2 * self.max_doppler_mps / self.chirps_per_frame
+
+
+@dataclass(frozen=True, slots=True)
+class RawFrame:
+    """One frame of a radar that leaves all processing to the host."""
+
+    time_ns: int
+    """When it was measured: on the host's monotonic clock, or on a capture's own."""
+    samples: NDArray[np.uint16]
+    """ADC codes from 0 to `MAX_CODE`, by antenna, chirp and sample."""
+    chirps: Chirps
+
+    def clipped(self) -> NDArray[np.float64]:
+        """For each antenna, the share of its samples that lie at an end of the ADC's range."""
+        at_an_end = (self.samples == 0) | (self.samples >= MAX_CODE)
+        return np.asarray(at_an_end.mean(axis=(1, 2)))
 
 
 @dataclass(frozen=True, slots=True)
