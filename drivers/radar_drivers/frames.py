@@ -1,5 +1,6 @@
 """What sensors deliver. Units are SI; axes are x forward, y left, z up."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -71,10 +72,29 @@ class RawFrame:
     """ADC codes from 0 to `MAX_CODE`, by antenna, chirp and sample."""
     chirps: Chirps
 
-    def clipped(self) -> NDArray[np.float64]:
-        """For each antenna, the share of its samples that lie at an end of the ADC's range."""
+    def clipped(self) -> dict[str, float]:
+        """For RX1 and so on, the share of its samples that lie at an end of the ADC's range."""
+        names = [f"RX{antenna}" for antenna in self.chirps.antennas]
+        if self.samples.min() > 0 and self.samples.max() < MAX_CODE:  # Usual, and much quicker.
+            return dict.fromkeys(names, 0.0)
         at_an_end = (self.samples == 0) | (self.samples >= MAX_CODE)
-        return np.asarray(at_an_end.mean(axis=(1, 2)))
+        return dict(zip(names, at_an_end.mean(axis=(1, 2)).tolist(), strict=True))
+
+
+class Clipping:
+    """The mean of `RawFrame.clipped` over many frames."""
+
+    def __init__(self) -> None:
+        self._sums: dict[str, float] = {}
+        self._frames = 0
+
+    def add(self, clipped: Mapping[str, float]) -> None:
+        self._frames += 1
+        for name, share in clipped.items():
+            self._sums[name] = self._sums.get(name, 0.0) + share
+
+    def shares(self) -> dict[str, float]:
+        return {name: total / self._frames for name, total in self._sums.items()}
 
 
 @dataclass(frozen=True, slots=True)
