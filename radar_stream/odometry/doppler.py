@@ -11,15 +11,15 @@ from functools import cached_property
 import numpy as np
 
 from radar_stream.odometry.noise import TAIL, DopplerNoise
-from radar_stream.odometry.scan import Scan
+from radar_stream.odometry.scan import SECTORS, Scan
 from radar_stream.rotations import Array
 
 _STATIC_ODDS = 3.0
-_OWN_RANGE_M = 1.2  # within this, a point with no Doppler is likely part of the vehicle
-_OWN_STATIC_ODDS = 0.2
 _ZERO_SHARE = 0.25  # of the strays, those that keep their distance
+_MAX_BOOST = 3.0
 _ITERATIONS = 3
-_WRAP_PENALTY = 3.0  # log-odds against a speed for which the radar was not set up
+_BROAD_VOTES, _BROAD_M = 1.5, 0.35
+_WRAP_PENALTY = 2.0  # log-odds against a speed for which the radar was not set up
 
 _TRIPLES = np.random.default_rng(0).random((48, 3))
 _WRAPS = np.resize([0, 0, 0, 0, 1, -1], len(_TRIPLES))
@@ -33,13 +33,22 @@ class Belief:
     velocity_mps: Array
     covariance: Array
 
+    def variance_along(self, rays: Array) -> Array:
+        variance: Array = ((rays @ self.covariance) * rays).sum(axis=1)
+        return variance
+
 
 @dataclass(frozen=True, slots=True)
 class Trust:
     """What a network expects of each point, having seen its Doppler against the prediction."""
 
-    static: Array
+    static_odds: Array
     variance_factor: Array
+    """Multiplies the variance of its Doppler."""
+    azimuth_shift: Array
+    """From its measured azimuth to its likely one, in units of the radar's angle noise."""
+    azimuth_spread: Array
+    """What is left of the error after that shift, in the same units."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,15 +72,21 @@ class DopplerFrame:
         width_mps = max(noise.bins.step_mps, 0.1)
         magnitude_mps = np.abs(scan.doppler_mps)
         self.is_zero = magnitude_mps < width_mps / 2
-        self._is_own = self.is_zero & (scan.range_m < _OWN_RANGE_M)
+        self.is_world = 1 - noise.own_echoes.suspicion(scan, noise.bins.step_mps)
         spread_mps = np.minimum(1.5 + magnitude_mps, scan.max_doppler_mps or math.inf)
-        stray_density = (1 - _ZERO_SHARE) / 2 / spread_mps + self.is_zero * (_ZERO_SHARE / width_mps)
-        self._odds = np.where(self._is_own, _OWN_STATIC_ODDS, _STATIC_ODDS) / stray_density
+        stray_density = (1 - _ZERO_SHARE) / 2 / spread_mps + self.is_zero * (
+            _ZERO_SHARE / width_mps
+        )
+        self._odds = _STATIC_ODDS * self.is_world / stray_density
+
+    @cached_property
+    def zero_weight(self) -> Array:
+        """Each point's vote for a standstill."""
+        return self.scan.weight * self.is_zero * np.sqrt(self.is_world)
 
     @cached_property
     def zero_votes(self) -> float:
-        """The votes of the points that speak for a standstill."""
-        return float(self.scan.weight @ np.where(self._is_own, _OWN_STATIC_ODDS, self.is_zero))
+        return float(self.zero_weight.sum())
 
     def fit(self, prior: Belief, start_mps: Array | None = None, trust: Trust | None = None) -> Fit:
         """The most probable velocity near `start_mps`, or else near the prior."""
@@ -82,13 +97,16 @@ class DopplerFrame:
             variance = variance * trust.variance_factor
         if start_mps is None:
             # Until the first step is made, a point may also be off by the prior's own error.
-            spread = variance + ((scan.rays @ prior.covariance) * scan.rays).sum(axis=1)
-        for _ in range(_ITERATIONS):
+            spread = variance + prior.variance_along(scan.rays)
+        boost: Array | float = 1.0
+        for iteration in range(_ITERATIONS):
             residual_mps = scan.residual_mps(velocity_mps)
             odds, tail = self._static_odds(residual_mps, spread)
+            if trust and not iteration:
+                # The network has weighed the prediction's residual. Later steps add their change.
+                boost = np.minimum(trust.static_odds / odds, _MAX_BOOST)
+            odds *= boost
             static = odds / (1 + odds)
-            if trust:
-                static *= trust.static
             weighted = scan.rays.T * (static * scan.weight * (1 + 1 / TAIL) / (tail * variance))
             information = weighted @ scan.rays
             pull = information @ (velocity_mps - prior.velocity_mps) - weighted @ residual_mps
@@ -105,32 +123,53 @@ class DopplerFrame:
         gain = prior.covariance @ rays.mT
         noise = self.noise.floor_mps**2 + (0.5 * self.noise.angle_rad * scan.doppler_mps) ** 2
         residual_mps = scan.residual_mps(prior.velocity_mps)[triples]
-        wraps = _WRAPS * bool(scan.max_doppler_mps)
-        residual_mps += wraps[:, None] * (2 * (scan.max_doppler_mps or 0.0))
+        residual_mps += _WRAPS[:, None] * (2 * (scan.max_doppler_mps or 0.0))
         spread = rays @ gain + noise[triples][..., None] * _IDENTITY
         steps = np.linalg.solve(spread, residual_mps[..., None])
         shifts_mps = (gain @ steps)[..., 0]
         # Each shift's squared distance in the prior, with no inverse of its covariance.
         distance = (steps.mT @ rays @ shifts_mps[..., None])[:, 0, 0]
         guesses_mps = prior.velocity_mps - shifts_mps
-        scores = self.scores(guesses_mps) - distance / 2 - _WRAP_PENALTY * np.abs(wraps)
-        return self.fit(prior, guesses_mps[scores.argmax()])
+        return self.fit(prior, guesses_mps[np.argmax(self.scores(guesses_mps) - distance / 2)])
 
     def scores(self, velocities_mps: Array) -> Array:
         """For each velocity, the log of how much likelier the frame is than with nothing static."""
         variance = self.noise.variance(self.scan, velocities_mps)
         odds, _ = self._static_odds(self.scan.residual_mps(velocities_mps), variance)
-        return np.log1p(odds) @ self.scan.weight
+        scores = np.log1p(odds) @ self.scan.weight
+        if self.scan.max_doppler_mps:
+            speed_mps = np.sqrt((velocities_mps**2).sum(axis=1))
+            scores -= _WRAP_PENALTY * np.maximum(speed_mps / self.scan.max_doppler_mps - 1, 0)
+        return scores
 
     def lead(self, velocity_mps: Array, other_mps: Array) -> float:
         """The log of how much better one velocity explains the frame than another."""
         score, other_score = self.scores(np.array([velocity_mps, other_mps]))
         return float(score - other_score)
 
-    def learn_noise(self, fit: Fit) -> None:
+    def zero_directions(self, fit: Fit) -> float:
+        """In how many directions there are points with no Doppler that a fit does not explain.
+
+        Only directions count, because all along a wall that is passed the Doppler is zero.
+        """
+        votes = np.bincount(self.scan.cell % SECTORS, (1 - fit.static) * self.zero_weight)
+        return float(np.minimum(votes, 1).sum())
+
+    def is_broad(self, fit: Fit) -> bool:
+        """Whether a movement shows at several ranges, and so cannot be one object's own."""
+        votes = np.where(self.is_zero, 0.0, fit.static * self.scan.weight)
+        total, range_m = votes.sum(), self.scan.range_m
+        if total < _BROAD_VOTES:
+            return False
+        return bool(votes @ np.abs(range_m - votes @ range_m / total) > _BROAD_M * total)
+
+    def learn(self, fit: Fit, duration_s: float) -> None:
         residual_mps = self.scan.residual_mps(fit.velocity_mps)
         variance = self.noise.variance(self.scan, fit.velocity_mps)
         self.noise.learn(self.scan, fit.static, residual_mps, variance)
+        if fit.velocity_mps @ fit.velocity_mps > (4 * self.noise.floor_mps) ** 2:
+            contradicts = self.is_zero & (residual_mps**2 > 6 * variance)
+            self.noise.own_echoes.learn(self.scan, contradicts, duration_s)
 
     def _static_odds(self, residual_mps: Array, variance: Array) -> tuple[Array, Array]:
         """The odds that each point is static given its residual, and the Student-t's base term."""

@@ -36,10 +36,12 @@ _RATE_WALK_RAD = 3e-4
 _FORCE_BIAS_WALK_MPS2 = 2e-3
 _RATE_BIAS_WALK_RADPS = 3e-5
 _COAST_WALK_MPS = 0.7
-_COAST_WALK_RADPS = 0.35
+_COAST_WALK_RADPS = 0.5
 _CLIMB_WALK_MPS = 0.3
+_LOST_WALK_M = 2.0
+_LOST_WALK_RAD = 0.5
 
-_TURN_MEMORY_S = 3.0  # an unmeasured turn or climb dies away over this time
+_TURN_MEMORY_S = 30.0  # an unmeasured turn or climb dies away over this time
 _CLIMB_MEMORY_S = 1.0
 _TREND_MEMORY_S = 0.15
 _SLIP_MPS = 0.01  # of a wheeled body, averaged over a second
@@ -110,7 +112,10 @@ class MotionFilter:
         self.reset(VELOCITY, 0.0, np.diag(self._free_spread_mps**2))
         self._last_radar_mps = None
         if not self.has_imu:
-            self.reset(RATE, 0.0, np.outer(self.rotation[2], self.rotation[2]) * _RATE_RADPS**2)
+            self.restart_turn(_RATE_RADPS)
+
+    def restart_turn(self, spread_radps: float) -> None:
+        self.reset(RATE, 0.0, np.outer(self.rotation[2], self.rotation[2]) * spread_radps**2)
 
     def restart_velocity(self, radar_velocity_mps: Array) -> None:
         """Starts again near a velocity of the radar, for measurements to refine."""
@@ -155,6 +160,16 @@ class MotionFilter:
         jacobian[:, ATTITUDE] = cross_matrix(-step_m)
         jacobian[:, VELOCITY] = self.rotation * duration_s
         self._accumulate(POSITION, jacobian)
+
+    def swing(self, duration_s: float) -> None:
+        """Moves the body around a radar that turns on the spot."""
+        self.move(self.rotation @ self._lever_cross @ self.state[RATE] * duration_s, 0.0)
+
+    def wander(self, duration_s: float) -> None:
+        """Time passes in which the body may have gone anywhere."""
+        self.covariance[POSITION, POSITION] += _EYE3 * (_LOST_WALK_M**2 * duration_s)
+        if not self.has_imu:
+            self.covariance[HEADING, HEADING] += _LOST_WALK_RAD**2 * duration_s
 
     def propagate(self, imu: ImuStep, *, held: bool) -> None:
         """Predicts with an IMU. A held attitude stays put, while the biases are still learnt."""
@@ -230,6 +245,24 @@ class MotionFilter:
         if free:
             covariance += (self.mount.T * self._free_spread_mps**2) @ self.mount
         return Belief(velocity_mps, covariance)
+
+    def measure_radar_twist(self, twist: Array, variance: Array) -> None:
+        """Takes in the radar's velocity, and its angular velocity unless a gyro has given that."""
+        velocity_mps, jacobian = self.radar_jacobian()
+        innovation = twist - np.concatenate([velocity_mps, self.state[RATE] @ self.mount])
+        jacobian = np.concatenate([jacobian, self.mount.T @ _EYE[RATE]])
+        precision = 1 / variance
+        if self.has_imu:
+            precision[3:] = 0.0
+        self.update(jacobian, np.diag(precision), precision * innovation)
+
+    def set_radar_twist(self, twist: Array, variance: Array, *, tilts: bool) -> None:
+        """Makes the body's twist that of the radar. Unless it `tilts`, only its turn is taken."""
+        up = self.rotation[2]
+        to_body = np.zeros((6, 6))
+        to_body[3:, 3:] = self.mount if tilts else up[:, None] * up @ self.mount
+        to_body[:3, :3], to_body[:3, 3:] = self.mount, self._lever_cross @ to_body[3:, 3:]
+        self.reset(TWIST, to_body @ twist, to_body * variance @ to_body.T)
 
     def measure(self, part: slice, value: Array | float, variance: float) -> None:
         """Takes in a direct measurement of a part of the state."""

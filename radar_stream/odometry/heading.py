@@ -9,20 +9,40 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from radar_stream.rotations import Array, from_rotation_vector
 
-SPAN_S = 4.0
-_CAPACITY = 1200
+Indices = NDArray[np.intp]
+
+_SPAN_S = 6.0
+_CAPACITY = 1800
 _MAX_MATCHED = 48
+_MIN_WEIGHT = 0.1
 _MIN_RANGE_M = 1.0  # nearer, an object's size outweighs the radar's turn
 _RANGE_NOISE_M = 0.12
 _RANGE_NOISE_SHARE = 0.006
-_OBJECT_SIZE_M = 0.15
-_ANGLE_FACTOR = 1.4
-_ELEVATION_NOISE_RAD = 0.25
-_UNMATCHED = 0.5
+_OBJECT_SIZE_M = 0.1
+_ANGLE_FACTOR = 1.0
+_ELEVATION_NOISE_RAD = 0.3
+_UNMATCHED = 0.5  # the likeness that a point is granted to something that is not on the map
 _SHARED_ERROR_S = 0.1  # errors last about this long, so faster frames do not add information
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """A frame's static points in the radar's axes, the best first."""
+
+    points_m: Array
+    azimuth_variance: Array
+    weight: Array
+
+    @classmethod
+    def of(cls, points_m: Array, range_m: Array, variance: Array, weight: Array) -> "Sighting":
+        usable = np.flatnonzero((weight > _MIN_WEIGHT) & (range_m > _MIN_RANGE_M))
+        variance = _ANGLE_FACTOR**2 * variance + (_OBJECT_SIZE_M / range_m) ** 2
+        best = usable[np.argsort(-weight[usable], kind="stable")[:_MAX_MATCHED]]
+        return cls(points_m[best], variance[best], weight[best])
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,78 +53,77 @@ class Match:
 
 
 class LocalMap:
-    """The last few seconds of static points, in the world's axes. Its size is fixed."""
+    """The last few seconds of static points, in the world's axes. Its size is bounded."""
 
     def __init__(self) -> None:
-        self._points_m = np.zeros((_CAPACITY, 3))
-        self._weight = np.zeros(_CAPACITY)
-        self._added_s = np.zeros(_CAPACITY)
-        self._next = 0
+        # A column per point, oldest first: x, y, z, azimuth variance, weight, time.
+        self._columns = np.empty((6, 0))
         self._clock_s = 0.0
 
-    def add(self, points_m: Array, weight: Array, duration_s: float) -> float:
+    def clear(self) -> None:
+        self._columns = self._columns[:, :0]
+
+    def add(self, sighting: Sighting, rotation: Array, radar_m: Array, duration_s: float) -> float:
         """Adds a frame's best points. Returns the share of the map that they stand for."""
         self._clock_s += duration_s
-        best = _best(weight, math.ceil(_CAPACITY * min(duration_s, 0.2) / SPAN_S))
-        slots = (self._next + np.arange(len(best))) % _CAPACITY
-        self._next += len(best)
-        self._points_m[slots], self._weight[slots] = points_m[best], weight[best]
-        self._added_s[slots] = self._clock_s
-        self._weight[self._added_s < self._clock_s - SPAN_S] = 0.0
-        total = self._weight.sum()
-        return min(1.0, 2 * float(weight[best].sum() / total)) if total else 1.0
+        count = min(math.ceil(_CAPACITY * duration_s / _SPAN_S), len(sighting.weight))
+        new = np.empty((6, count))
+        new[:3] = rotation @ sighting.points_m[:count].T + radar_m[:, None]
+        new[3], new[4] = sighting.azimuth_variance[:count], sighting.weight[:count]
+        new[5] = self._clock_s
+        expired = self._columns[5].searchsorted(self._clock_s - _SPAN_S)
+        self._columns = np.concatenate([self._columns[:, expired:], new], axis=1)[:, -_CAPACITY:]
+        # Points stay for half the span on average, and the newest match best.
+        total = self._columns[4].sum()
+        return min(1.0, _SHARE * float(new[4].sum() / total)) if total else 1.0
 
     def turn(self, angle_rad: float, centre_m: Array) -> None:
-        turn = from_rotation_vector(np.array([0.0, 0.0, angle_rad]))
-        self._points_m = self._points_m @ turn.T + (centre_m - turn @ centre_m)
+        if angle_rad:
+            turn = from_rotation_vector(np.array([0.0, 0.0, angle_rad]))[:2, :2]
+            shift_m = centre_m[:2] - turn @ centre_m[:2]
+            self._columns[:2] = turn @ self._columns[:2] + shift_m[:, None]
 
     def match(
-        self, offsets_m: Array, weight: Array, radar_m: Array, noise_rad: float, duration_s: float
+        self, sighting: Sighting, rotation: Array, radar_m: Array, duration_s: float
     ) -> Match:
-        """Compares points, given as offsets from the radar in the world's axes, with the map."""
-        best, live = _best(weight, _MAX_MATCHED), np.flatnonzero(self._weight)
-        range_m, azimuth_rad, elevation_rad = _polar(offsets_m[best])
-        old_range_m, old_azimuth_rad, old_elevation_rad = _polar(self._points_m[live] - radar_m)
+        """`rotation` and `radar_m` are the radar's pose in the world."""
+        range_m, azimuth_rad, elevation_rad = _polar(rotation @ sighting.points_m.T)
+        old_range_m, old_azimuth_rad, old_elevation_rad = _polar(
+            self._columns[:3] - radar_m[:, None]
+        )
         depth_m = _RANGE_NOISE_M + _RANGE_NOISE_SHARE * range_m
         new, old = _pairs_within(range_m, 2.5 * depth_m, old_range_m)
 
-        variance = (_ANGLE_FACTOR * noise_rad) ** 2 + (_OBJECT_SIZE_M / range_m) ** 2
-        turn_rad = (old_azimuth_rad[old] - azimuth_rad[new] + np.pi) % (2 * np.pi) - np.pi
-        distance = turn_rad**2 / variance[new]
-        distance += ((old_range_m[old] - range_m[new]) / depth_m[new]) ** 2
+        turn_rad = old_azimuth_rad[old] - azimuth_rad[new]
+        turn_rad -= 2 * np.pi * np.rint(turn_rad / (2 * np.pi))
+        precision = 1 / (sighting.azimuth_variance[new] + self._columns[3, old])
+        slope = turn_rad * precision
+        distance = slope * turn_rad + ((old_range_m[old] - range_m[new]) / depth_m[new]) ** 2
         distance += ((old_elevation_rad[old] - elevation_rad[new]) / _ELEVATION_NOISE_RAD) ** 2
-        likeness = self._weight[live[old]] * np.exp(-0.5 * distance)
+        likeness = self._columns[4, old] * np.exp(-0.5 * np.minimum(distance, 60))
 
-        mass, first, second = (
-            np.bincount(new, moment, len(best))
-            for moment in (likeness, likeness * turn_rad, likeness * turn_rad**2)
+        mass, first, second, sharpest = (
+            np.bincount(new, likeness * moment, len(range_m))
+            for moment in (1.0, slope, slope * slope, precision)
         )
-        vote = weight[best] / ((mass + _UNMATCHED) * variance)
-        vote *= min(1.0, duration_s / _SHARED_ERROR_S)
+        vote = sighting.weight / (mass + _UNMATCHED) * min(1.0, duration_s / _SHARED_ERROR_S)
         # Points strung out along a wall look the same at any turn, and so say little.
-        scatter = second - first**2 / (mass + 1e-9)
-        sharpness = np.maximum(mass - scatter / variance, 0.2 * mass)
-        return Match(float(vote @ sharpness), float(vote @ first))
+        sharpness = np.maximum(sharpest - second + first**2 / (mass + 1e-9), _FLOOR * sharpest)
+        information = float(vote @ sharpness)
+        return Match(information, float(vote @ first)) if information > 1e-3 else Match(0.0, 0.0)
 
 
-def usable_weight(range_m: Array, weight: Array) -> Array:
-    return np.where(range_m > _MIN_RANGE_M, weight, 0.0)
-
-
-def _best(weight: Array, count: int) -> np.ndarray[tuple[int], np.dtype[np.intp]]:
-    best = np.flatnonzero(weight > 0.1)
-    return best if len(best) <= count else best[np.argsort(-weight[best], kind="stable")[:count]]
+_SHARE = 2.0
+_FLOOR = 0.2
 
 
 def _polar(offsets_m: Array) -> tuple[Array, Array, Array]:
-    x_m, y_m, z_m = offsets_m.T
+    x_m, y_m, z_m = offsets_m.astype(np.float32)  # its arctangent is several times faster
     ground = x_m * x_m + y_m * y_m
     return np.sqrt(ground + z_m * z_m), np.arctan2(y_m, x_m), np.arctan2(z_m, np.sqrt(ground))
 
 
-def _pairs_within(
-    values: Array, reach: Array, others: Array
-) -> tuple[np.ndarray[tuple[int], np.dtype[np.intp]], np.ndarray[tuple[int], np.dtype[np.intp]]]:
+def _pairs_within(values: Array, reach: Array, others: Array) -> tuple[Indices, Indices]:
     """The indices of every value and every other within its reach, without trying all pairs."""
     order = others.argsort()
     ordered = others[order]

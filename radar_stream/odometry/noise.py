@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from radar_drivers.frames import PointCloud
+from radar_stream.odometry.own_echoes import OwnEchoes
 from radar_stream.odometry.scan import Scan
 from radar_stream.rotations import Array
 
@@ -53,6 +54,7 @@ class DopplerBins:
 class DopplerNoise:
     def __init__(self) -> None:
         self.bins = DopplerBins()
+        self.own_echoes = OwnEchoes()
         self.turn_rate_radps = 0.0
         self._noises = _START.copy()
 
@@ -91,4 +93,6 @@ class DopplerNoise:
         variance += (_ELEVATION_FACTOR * (up - forward * scan.slopes[1])) ** 2
         variance += _AHEAD * forward**2  # dead ahead, only the square of an angle's error counts
         return variance
-_AHEAD=0.1
+
+
+_AHEAD = 0.1

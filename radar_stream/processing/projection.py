@@ -5,6 +5,7 @@ Where points share a cell, the nearest one is shown.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,6 +39,14 @@ class Polar:
         azimuth_rad, elevation_rad = np.arctan2(y_m, x_m), np.arctan2(z_m, ground_m)
         return cls(np.hypot(ground_m, z_m), azimuth_rad, elevation_rad, doppler_mps, strength)
 
+    @classmethod
+    def joined(cls, clouds: Sequence["Polar"]) -> "Polar":
+        if len(clouds) == 1:
+            return clouds[0]
+        return cls(
+            *map(np.concatenate, zip(*(vars(cloud).values() for cloud in clouds), strict=True))
+        )
+
 
 @dataclass(frozen=True)
 class AzimuthElevation:
@@ -48,6 +57,10 @@ class AzimuthElevation:
     cell_deg: float = 2.0
     max_range_m: float = 6.0
 
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(CHANNELS), self.rows, self.columns
+
     def __call__(self, points: Polar) -> Picture:
         cell_rad = math.radians(self.cell_deg)
         row = self.rows // 2 - 1 - np.floor(points.elevation_rad / cell_rad)
@@ -55,7 +68,7 @@ class AzimuthElevation:
         nearness = 1 - points.range_m / self.max_range_m
         inside = (row >= 0) & (row < self.rows) & (column >= 0) & (column < self.columns)
         cells = np.where(inside & (nearness > 0), row * self.columns + column, -1)
-        return _paint(cells.astype(np.intp), nearness, points, (self.rows, self.columns))
+        return _paint(cells.astype(np.intp), nearness, points, self.shape)
 
 
 @dataclass(frozen=True)
@@ -72,10 +85,12 @@ class RangeAzimuth:
     min_range_m: float = 0.3
     max_range_m: float = 150.0
 
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(CHANNELS), self.rows, self.columns
+
     def __call__(self, points: Polar) -> Picture:
-        return _paint(
-            self.cells(points), 1 - self._depth(points), points, (self.rows, self.columns)
-        )
+        return _paint(self.cells(points), 1 - self._depth(points), points, self.shape)
 
     def cells(self, points: Polar) -> NDArray[np.intp]:
         """Each point's index in a flattened channel."""
@@ -95,11 +110,11 @@ def project(points: Picture) -> Picture:
 
 
 def _paint(
-    cells: NDArray[np.intp], nearness: Picture, points: Polar, shape: tuple[int, int]
+    cells: NDArray[np.intp], nearness: Picture, points: Polar, shape: tuple[int, int, int]
 ) -> Picture:
     # Cell -1 is a spare one at the end, for the points that are out of view.
-    picture = np.zeros((len(CHANNELS), shape[0] * shape[1] + 1), np.float32)
+    picture = np.zeros((shape[0], shape[1] * shape[2] + 1), np.float32)
     # Of values assigned to one index NumPy keeps the last, so the nearest points go last.
     order = nearness.argsort(kind="stable")
     picture[:, cells[order]] = np.array([nearness, points.doppler_mps, points.strength])[:, order]
-    return picture[:, :-1].reshape(len(CHANNELS), *shape)
+    return picture[:, :-1].reshape(shape)

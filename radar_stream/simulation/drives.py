@@ -6,7 +6,6 @@ from typing import Literal
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
 from radar_drivers.frames import ImuSamples, PointCloud
 from radar_stream.rig import Rig
@@ -43,8 +42,8 @@ class SimulatedDrive:
     """The body's velocity and angular velocity, in its own axes."""
     radar_twist: Array
     """The same for the radar."""
-    static: list[NDArray[np.bool_]]
-    """Which points are true echoes of things that stand still."""
+    true_azimuth_rad: list[Array]
+    """Of each point that is a true echo of something static; NaN for all others."""
 
     def frames(self) -> Iterator[tuple[ImuSamples | None, PointCloud]]:
         """Each cloud, after the IMU's samples since the one before."""
@@ -69,12 +68,12 @@ def simulate(
     sensor = body.of_sensor(rig)
     samples = np.arange(0, len(body) - 1, radar.frame_period_s * RATE_HZ).round().astype(np.intp)
     observer = Observer(rng, radar, scene, sensor)
-    clouds, static = [], []
+    clouds, azimuths_rad = [], []
     for sample in samples.tolist():
-        points, is_static = observer.observe(sample)
+        points, azimuth_rad = observer.observe(sample)
         time_ns = sample * 1_000_000_000 // RATE_HZ
         clouds.append(PointCloud(time_ns, points, radar.doppler_step_mps, radar.max_doppler_mps))
-        static.append(is_static)
+        azimuths_rad.append(azimuth_rad)
     truth = Trajectory(
         samples / RATE_HZ, body.position_m[samples], body.rotation[samples].as_quat()
     )
@@ -85,7 +84,7 @@ def simulate(
         truth.from_first_pose(),
         np.c_[body.velocity_mps, body.angular_velocity_radps][samples],
         np.c_[sensor.velocity_mps, sensor.angular_velocity_radps][samples],
-        static,
+        azimuths_rad,
     )
 
 

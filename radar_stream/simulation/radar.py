@@ -16,8 +16,9 @@ from radar_stream.simulation.scenes import Scene
 if TYPE_CHECKING:
     from radar_drivers.awr1843 import Profile
 
-# The columns of an echo. The direction is a unit vector; STATIC is 1 or 0.
-RANGE, DIRECTION, DOPPLER, LEVEL, STATIC = 0, slice(1, 4), 4, 5, 6
+# The columns of an echo. Only an echo of something static, from its own direction, has a true
+# azimuth; for all others it is NaN.
+RANGE, DIRECTION, DOPPLER, LEVEL, TRUE_AZIMUTH = 0, slice(1, 4), 4, 5, 6
 _SIDEWAYS = slice(2, 4)
 _MAX_SINE = 0.96
 
@@ -129,10 +130,12 @@ class Observer:
         self._aspect_phases_rad = rng.uniform(0, 2 * np.pi, (len(self._gain_db), 3))
         self._fading_db = rng.uniform(1, 4)
         self._own = self._random_echoes(radar.own_echoes, rng.uniform(0.1, 1.2), 0.0)
+        # Leakage in the chip can show at the far end of the range too.
+        self._own[rng.random(radar.own_echoes) < 0.1, RANGE] = 0.98 * radar.max_range_m
         self._threshold_db = self._fit_threshold()
 
-    def observe(self, sample: int) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-        """The points at a sample of the motion, and which are true echoes of static things."""
+    def observe(self, sample: int) -> tuple[NDArray[np.float32], Array]:
+        """The points at a sample of the motion, and the true azimuths of the static ones."""
         echoes = self._echoes(sample)
         echoes[:, LEVEL] -= self._threshold_db
         echoes = echoes[echoes[:, LEVEL] > 0]
@@ -141,7 +144,7 @@ class Observer:
         echoes = self._with_neighbours(self._blurred(echoes))
         echoes = echoes[echoes[:, RANGE] < self._radar.max_range_m]
         echoes = echoes[np.argsort(echoes[:, RANGE])][: self._radar.max_points]
-        return self._quantised(echoes), echoes[:, STATIC] > 0
+        return self._quantised(echoes), echoes[:, TRUE_AZIMUTH]
 
     def _echoes(self, sample: int) -> Array:
         """Every scatterer in view, before detection."""
@@ -169,8 +172,9 @@ class Observer:
         beam_db -= (8 if self._radar.has_elevation else 60) * directions[:, 2] ** 2
         level_db = self._gain_db[seen] + beam_db + 6 * aspect[:, 0] - 15 * np.log10(range_m + 1)
         level_db += self._rng.normal(0, self._fading_db, len(seen))
+        azimuth_rad = np.where(moves, np.nan, np.arctan2(directions[:, 1], directions[:, 0]))
         directions[:, 1:] += aspect[:, 1:] * self._angle_noise_rad()
-        return np.c_[range_m, directions, doppler_mps, level_db, ~moves]
+        return np.c_[range_m, directions, doppler_mps, level_db, azimuth_rad]
 
     def _fit_threshold(self) -> float:
         """The level that lets the typical number of points through, as a user would tune it."""
@@ -187,7 +191,7 @@ class Observer:
         ghosts[:, RANGE] *= np.where(twice, 2, rng.uniform(1.05, 1.8, len(ghosts)))
         ghosts[:, DOPPLER] *= np.where(twice, 2, rng.uniform(0.3, 1.4, len(ghosts)))
         ghosts[:, LEVEL] *= 0.5
-        ghosts[:, STATIC] = 0
+        ghosts[:, TRUE_AZIMUTH] = np.nan
         return ghosts
 
     def _clutter(self, sample: int) -> Array:
@@ -204,11 +208,11 @@ class Observer:
         ground[:, 3] = -height_m / ground[:, RANGE]
         ground[:, DIRECTION] = _completed(ground[:, _SIDEWAYS])
         ground[:, DOPPLER] = -ground[:, DIRECTION] @ velocity_mps
-        ground[:, STATIC] = 1
+        ground[:, TRUE_AZIMUTH] = np.arctan2(ground[:, 2], ground[:, 1])
         return np.vstack([false, ground])
 
     def _random_echoes(self, count: int, max_range_m: float, max_doppler_mps: float) -> Array:
-        rng, echoes = self._rng, np.zeros((count, 7))
+        rng, echoes = self._rng, np.full((count, 7), np.nan)
         echoes[:, RANGE] = rng.uniform(0.03, max_range_m, count)
         echoes[:, DIRECTION] = _completed(rng.uniform(-1, 1, (count, 2)) * [0.85, 0.5])
         echoes[:, DOPPLER] = rng.uniform(-max_doppler_mps, max_doppler_mps, count)
@@ -223,7 +227,7 @@ class Observer:
         echoes[:, _SIDEWAYS] += 0.7 * weakness[:, None] * noise
         wrong = rng.random(count) < self._radar.wrong_angle_share * weakness
         echoes[wrong, _SIDEWAYS] = rng.uniform(-0.9, 0.9, (wrong.sum(), 2))
-        echoes[wrong, STATIC] = 0
+        echoes[wrong, TRUE_AZIMUTH] = np.nan
         echoes[:, DOPPLER] += rng.normal(0, self._radar.doppler_noise_mps, count)
         echoes[:, RANGE] += rng.normal(0, 0.25 * self._radar.range_step_m, count)
         return echoes
