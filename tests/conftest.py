@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from serial.tools import list_ports
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -17,3 +18,9 @@ def real_data():
     if not folder:
         pytest.skip("set RADAR_STREAM_DATA to run the tests on real recordings")
     return Path(folder)
+
+
+@pytest.fixture
+def plug(monkeypatch):
+    """Makes these the serial ports that the system lists."""
+    return lambda *ports: monkeypatch.setattr(list_ports, "comports", lambda: list(ports))

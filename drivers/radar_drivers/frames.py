@@ -48,6 +48,11 @@ class Chirps:
         return len(self.antennas), self.chirps_per_frame, self.samples_per_chirp
 
     @property
+    def burst_s(self) -> float:
+        """How long a frame's chirps take. The radar rests for the remainder of the period."""
+        return self.chirps_per_frame * self.chirp_period_s
+
+    @property
     def max_range_m(self) -> float:
         """Samples are real, so half of the FFT's bins are mirror images."""
         return self.range_step_m * self.samples_per_chirp / 2

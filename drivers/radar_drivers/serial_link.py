@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import serial
+from serial.tools import list_ports
 
 from radar_drivers.errors import DeviceError, InputError
 
@@ -18,9 +19,12 @@ _POLL_S = 0.002
 
 
 class SerialLink:
-    """Opened exclusively. Its timeouts never change, as that would reprogram a real port."""
+    """Opened exclusively. Its timeouts never change, as that would reprogram a real port.
 
-    def __init__(self, name: str, baud: int) -> None:
+    `rival` is what to tell the user to close if the port is busy.
+    """
+
+    def __init__(self, name: str, baud: int, rival: str = "that program") -> None:
         self.name = name
         try:
             self._port = serial.serial_for_url(
@@ -29,7 +33,7 @@ class SerialLink:
         except ValueError as error:
             raise InputError(f"Cannot open {name}: {error}. Give a serial port.") from error
         except OSError as error:
-            raise DeviceError(f"Cannot open {name}: {_explain(error)}") from error
+            raise DeviceError(f"Cannot open {name}: {_explain(error, rival)}") from error
 
     def close(self) -> None:
         self._port.close()
@@ -48,6 +52,11 @@ class SerialLink:
             while len(chunks) < _MAX_READS and (chunk := self._port.read(_READ_BYTES)):
                 chunks.append(chunk)
         return b"".join(chunks)
+
+    def receive(self, timeout_s: float) -> bytes:
+        """Like `read`, but waits for the first byte, for `timeout_s` at most."""
+        wait_for_input([self], timeout_s)
+        return self.read()
 
     def write(self, data: bytes) -> None:
         with self._failures():
@@ -74,11 +83,16 @@ def wait_for_input(links: Sequence[SerialLink], timeout_s: float) -> None:
         time.sleep(min(timeout_s, _POLL_S))
 
 
-def _explain(error: OSError) -> str:
+def _explain(error: OSError, rival: str) -> str:
     if error.errno == errno.ENOENT:
         return "there is no such port. Check the name and the USB cable."
     if error.errno == errno.EACCES:
         return "permission denied. Join the group that owns it (often dialout) and log in again."
     if error.errno in (errno.EAGAIN, errno.EBUSY):
-        return "another program is using it. Close that program."
+        return f"another program is using it. Close {rival}."
     return f"{error}. Check the name, and that no other program is using it."
+
+
+def list_port_names() -> str:
+    """For a message that says that the wanted port is not among them."""
+    return ", ".join(sorted(info.device for info in list_ports.comports())) or "none"

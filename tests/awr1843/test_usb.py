@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import usb.backend
 import usb.core
-from serial.tools import list_ports
 from serial.tools.list_ports_common import ListPortInfo
 
 from radar_drivers.awr1843 import Awr1843, Emulator, NeedsResetError, find_boards
@@ -23,11 +22,6 @@ def port(device, location, usb_id=XDS110, description="n/a"):
     info.vid, info.pid = usb_id
     info.location, info.description, info.serial_number = location, description, "R0000001"
     return info
-
-
-@pytest.fixture
-def plug(monkeypatch):
-    return lambda *ports: monkeypatch.setattr(list_ports, "comports", lambda: list(ports))
 
 
 @pytest.mark.parametrize(

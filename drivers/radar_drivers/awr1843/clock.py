@@ -11,15 +11,11 @@ from itertools import chain, pairwise
 
 from radar_drivers.awr1843.packet import Packet
 from radar_drivers.awr1843.wire import COUNTER_MODULUS, MAX_FRAME_PERIOD_NS
+from radar_drivers.host_time import MIN_STEP_NS, HostTime, tightened
 
-_MIN_STEP_NS = 1_000
 _USUAL_PERIOD_NS = 100_000_000
 _GAP_AGREEMENT_NS = 500_000_000
 _MAX_GAP_NS = 3_600_000_000_000
-_WINDOW_NS = 2_000_000_000
-_MAX_SLEW_NS = 1_000_000
-"""For each window, so 500 ppm: several times the drift between two crystals."""
-_MAX_LAG_NS = 30_000_000
 
 
 def _elapsed_ns(earlier: Packet, later: Packet, about_ns: int = 0) -> int:
@@ -51,7 +47,7 @@ def capture_times(packets: Iterable[Packet]) -> Iterator[tuple[int, Packet]]:
             else:
                 period_ns = ordinary_ns // ordinary_frames if ordinary_frames else _USUAL_PERIOD_NS
                 step_ns = _gap_ns(last, packet, period_ns)
-            time_ns += max(step_ns, _MIN_STEP_NS)
+            time_ns += max(step_ns, MIN_STEP_NS)
         yield time_ns, packet
         last = packet
 
@@ -80,48 +76,21 @@ def _gap_ns(earlier: Packet, later: Packet, period_ns: int) -> int:
 
 
 class HostClock:
-    """Puts live packets on the host's monotonic clock. Its times always rise.
-
-    A packet can be read late but never early, so the least delayed ones tie the two clocks
-    together. A time later than the packet's arrival is pulled back at once. A lag is made up only
-    when every packet of a whole window had it, so a busy host does not disturb the spacing.
-    """
+    """Puts live packets on the host's monotonic clock. Its times always rise."""
 
     def __init__(self) -> None:
         self._last: Packet | None = None
-        self._time_ns = 0
-        self._window_start_ns = 0
-        self._lags_ns: list[int] = []
+        self._time = HostTime()
 
     def stamp(self, packets: Sequence[Packet], latest_ns: Sequence[int]) -> list[int]:
         """`latest_ns` holds the latest time that each packet's arrival allows."""
-        bounds_ns = list(latest_ns)
-        # Of a backlog read in one go, only the newest packet's arrival says much.
-        for index in reversed(range(len(packets) - 1)):
-            if step_ns := _ordinary_step_ns(packets[index], packets[index + 1]):
-                bounds_ns[index] = min(bounds_ns[index], bounds_ns[index + 1] - step_ns)
+        bounds_ns = tightened(latest_ns, [_ordinary_step_ns(*pair) for pair in pairwise(packets)])
         return [self._advance(*pair) for pair in zip(packets, bounds_ns, strict=True)]
 
     def _advance(self, packet: Packet, latest_ns: int) -> int:
         last, self._last = self._last, packet
-        if last is None:
-            self._time_ns = latest_ns
-            return latest_ns
-        time_ns = latest_ns
-        if packet.frame_number >= last.frame_number:  # Otherwise the board has rebooted.
-            step_ns = _ordinary_step_ns(last, packet)
-            step_ns = step_ns or _elapsed_ns(last, packet, latest_ns - self._time_ns)
-            time_ns = min(time_ns, self._time_ns + step_ns)
-        time_ns += self._catch_up_ns(latest_ns - time_ns, latest_ns)
-        self._time_ns = max(time_ns, self._time_ns + _MIN_STEP_NS)
-        return self._time_ns
-
-    def _catch_up_ns(self, lag_ns: int, now_ns: int) -> int:
-        if not self._lags_ns:
-            self._window_start_ns = now_ns
-        self._lags_ns.append(lag_ns)
-        if now_ns - self._window_start_ns < _WINDOW_NS:
-            return 0
-        least_ns = min(self._lags_ns)
-        self._lags_ns.clear()
-        return least_ns if least_ns > _MAX_LAG_NS else min(least_ns, _MAX_SLEW_NS)
+        step_ns = None
+        if last and packet.frame_number >= last.frame_number:  # Otherwise the board has rebooted.
+            about_ns = latest_ns - (self._time.time_ns or 0)
+            step_ns = _ordinary_step_ns(last, packet) or _elapsed_ns(last, packet, about_ns)
+        return self._time.advance(step_ns, latest_ns)

@@ -8,6 +8,7 @@ from serial.tools import list_ports
 from serial.tools.list_ports_common import ListPortInfo
 
 from radar_drivers.errors import DeviceError, InputError
+from radar_drivers.serial_link import list_port_names
 
 XDS110 = (0x0451, 0xBEF3)
 CP2105 = (0x10C4, 0xEA70)
@@ -82,9 +83,8 @@ def _no_match(
 ) -> DeviceError | InputError:
     given = port or data_port
     if given is None:
-        others = ", ".join(sorted(info.device for info in list_ports.comports())) or "none"
         return DeviceError(
-            f"No TI radar board is on USB (serial ports: {others}). "
+            f"No TI radar board is on USB (serial ports: {list_port_names()}). "
             "Check its 5 V supply and that the cable carries data, or give --port and --data-port."
         )
     for board in boards:

@@ -5,6 +5,7 @@ from typing import Any
 
 from radar_drivers.awr1843.ports import XDS110, UsbBridge
 from radar_drivers.errors import DeviceError
+from radar_drivers.usb_bus import find_devices, location
 
 _PROBE_INTERFACE = 2
 _ASSERT_RESET = bytes([0x2A, 0x02, 0x00, 0x0E, 0x00])
@@ -22,8 +23,8 @@ def reset_board(bridge: UsbBridge | None, backend: Any = None) -> None:
 
     try:
         vendor, product = XDS110
-        probes = usb.core.find(find_all=True, backend=backend, idVendor=vendor, idProduct=product)
-        probe = next((found for found in probes if _location(found) == bridge.location), None)
+        probes = find_devices(backend, idVendor=vendor, idProduct=product)
+        probe = next((found for found in probes if location(found) == bridge.location), None)
         if probe is None:
             raise DeviceError("its XDS110 cannot be told from other USB devices")
         try:
@@ -34,10 +35,6 @@ def reset_board(bridge: UsbBridge | None, backend: Any = None) -> None:
         raise DeviceError("libusb is not installed") from error
     except (usb.core.USBError, NotImplementedError) as error:
         raise DeviceError(f"its XDS110 cannot be used: {error}") from error
-
-
-def _location(probe: Any) -> str:
-    return f"{probe.bus}-{'.'.join(map(str, probe.port_numbers or ()))}"
 
 
 def _pulse(probe: Any) -> None:

@@ -1,5 +1,6 @@
 """A radar profile: register values, and the frames, resolutions and limits that they give."""
 
+import math
 import os
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,12 @@ from radar_drivers.bgt60tr13c.chip import Register
 from radar_drivers.bgt60tr13c.forms import LIGHT_SPEED_MPS, read_form
 from radar_drivers.bgt60tr13c.registers import Registers
 from radar_drivers.bgt60tr13c.settings import BAND_HZ, GESTURE_SETTINGS, Settings
+from radar_drivers.bgt60tr13c.slices import choose_slice_samples, packed_bytes
 from radar_drivers.errors import InputError
 from radar_drivers.frames import Chirps
 
 MAX_PROFILE_BYTES = 1 << 16
+_FASTEST_KNOWN_BYTES_PER_S = 1.475e6
 _BAND_SLACK_HZ = 50e6  # The slope is rounded, so a sweep to the band's edge ends a little past it.
 
 
@@ -29,9 +32,41 @@ class Profile:
         """What the chip really does, after its rounding."""
         _snapped_to_band(self.settings).check()
         self.chirps = _chirps(self.settings)
+        self.frame_samples = math.prod(self.chirps.shape)
+        self.slice_samples = choose_slice_samples(self.frame_samples)
+        """How many samples the board takes from the chip at a time. 0 if no number will do."""
 
     def __repr__(self) -> str:
         return f"<Profile {self.source}>"
+
+    @property
+    def bytes_per_s(self) -> float:
+        return packed_bytes(self.frame_samples) / self.chirps.frame_period_s
+
+    @property
+    def faults(self) -> list[str]:
+        """Why no board can deliver it. The driver sends only a profile that has none."""
+        if self.slice_samples:
+            return []
+        return [
+            f"Its frames of {self.frame_samples} samples cannot be cut into equal, even slices. "
+            "Choose a power of two for num_samples_per_chirp."
+        ]
+
+    @property
+    def warnings(self) -> list[str]:
+        warnings = []
+        if self._asked and self._asked.if_gain_db != self.settings.if_gain_db:
+            warnings.append(
+                f"if_gain_dB is {self._asked.if_gain_db:g}, "
+                f"which the driver sets as {self.settings.if_gain_db:g}."
+            )
+        if self.bytes_per_s > _FASTEST_KNOWN_BYTES_PER_S:
+            warnings.append(
+                f"It sends {self.bytes_per_s / 1e6:.2f} MB/s, and boards are known to carry only "
+                f"{_FASTEST_KNOWN_BYTES_PER_S / 1e6:.2f}. If it overflows, lower the frame rate."
+            )
+        return warnings
 
     def start_words(self, slice_samples: int) -> list[int]:
         """The SPI words that set the chip up. The last one starts it."""
@@ -52,7 +87,10 @@ class Profile:
             "max_range_m": chirps.max_range_m,
             "doppler_step_mps": chirps.doppler_step_mps,
             "max_doppler_mps": chirps.max_doppler_mps,
-            "if_gain_db": self.settings.if_gain_db,
+            "bytes_per_s": self.bytes_per_s,
+            "settings": self.settings.as_dict(),
+            "faults": self.faults,
+            "warnings": self.warnings,
         }
 
 
