@@ -17,6 +17,10 @@ from radar_stream.rotations import Array
 _STATIC_ODDS = 3.0
 _ZERO_SHARE = 0.25  # of the strays, those that keep their distance
 _MAX_BOOST = 3.0
+_ROUNDING = 0.25
+_COMMON_MPS = 0.005
+_COMMON_SHARE = 0.003
+_LASTING_SHARE = 0.4
 _ITERATIONS = 3
 _BROAD_VOTES, _BROAD_M = 1.5, 0.35
 _WRAP_PENALTY = 2.0  # log-odds against a speed for which the radar was not set up
@@ -162,6 +166,17 @@ class DopplerFrame:
         if total < _BROAD_VOTES:
             return False
         return bool(votes @ np.abs(range_m - votes @ range_m / total) > _BROAD_M * total)
+
+    def lasting_error(self, fit: Fit) -> Array:
+        """The covariance of the part of a fit's error that the next frames will repeat."""
+        speed_mps, step_mps = math.hypot(*fit.velocity_mps), self.noise.bins.step_mps
+        # At a speed of a few bins, all points are rounded the same way.
+        rounding_mps = _ROUNDING * step_mps**2 / (step_mps + speed_mps)
+        common = _COMMON_MPS**2 + rounding_mps**2 + (_COMMON_SHARE * speed_mps) ** 2
+        # The same objects are seen again, with much the same errors of angle.
+        own = np.linalg.inv(fit.information + _IDENTITY / (0.1 + 0.1 * speed_mps) ** 2)
+        covariance: Array = _LASTING_SHARE * own + common * _IDENTITY
+        return covariance
 
     def learn(self, fit: Fit, duration_s: float) -> None:
         residual_mps = self.scan.residual_mps(fit.velocity_mps)

@@ -147,7 +147,6 @@ class Odometry:
             motion.measure_radar_twist(prediction.twist, variance)
         was_lost = tracker.state == "lost"
         static = tracker.step(frame, trust, duration_s)
-        motion.note_trend(duration_s)
         self._travel(duration_s, was_lost=was_lost)
         if motion.has_imu:
             self._compass.with_gyro(tracker.is_still, duration_s)

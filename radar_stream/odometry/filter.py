@@ -19,7 +19,7 @@ POSITION, ATTITUDE, VELOCITY, RATE = slice(0, 3), slice(3, 6), slice(6, 9), slic
 FORCE_BIAS, RATE_BIAS, MOUNT = slice(12, 15), slice(15, 18), slice(18, 21)
 POSE, TILT, TWIST, BIAS = slice(0, 6), slice(3, 5), slice(6, 12), slice(12, 18)
 HEADING, FORWARD, LEFT, UP, YAW_RATE, MOUNT_PITCH, MOUNT_YAW = 5, 6, 7, 8, 11, 19, 20
-MAP_HEADING, CLOCK_OFFSET, SIZE = 21, 22, 23
+MAP_HEADING, CLOCK_OFFSET, DOPPLER_BIAS, SIZE = 21, 22, slice(23, 26), 26
 
 # Standard deviations at the start.
 _FORCE_BIAS_MPS2 = 0.15
@@ -43,10 +43,14 @@ _LOST_WALK_RAD = 0.5
 
 _TURN_MEMORY_S = 30.0  # an unmeasured turn or climb dies away over this time
 _CLIMB_MEMORY_S = 1.0
-_TREND_MEMORY_S = 0.15
+_TREND_MEMORY_S = 0.03
+_CALM_DENSITY = 0.002
+_DOPPLER_BIAS_MEMORY_S = 0.7
+_UNSEEN_CLIMB_MPS = 0.3
 _SLIP_MPS = 0.01  # of a wheeled body, averaged over a second
 _SLIP_PER_ACCELERATION_S = 0.01
 _VIBRATION = 1.0
+_FELT = 3.0
 
 _EYE, _EYE3 = np.eye(SIZE), np.eye(3)
 _GRAVITY_CROSS = cross_matrix(np.array([0.0, 0.0, -GRAVITY_MPS2]))
@@ -69,7 +73,6 @@ class MotionFilter:
         self._free_spread_mps[self._held_axes] = 0.05
         self._world_velocity_mps: Array = np.zeros(3)
         self._trend_mps2: Array = np.zeros(3)
-        self._last_radar_mps: Array | None = None
         self._knows_elevation = False
 
         spread = np.zeros(SIZE)
@@ -110,7 +113,6 @@ class MotionFilter:
 
     def forget_velocity(self) -> None:
         self.reset(VELOCITY, 0.0, np.diag(self._free_spread_mps**2))
-        self._last_radar_mps = None
         if not self.has_imu:
             self.restart_turn(_RATE_RADPS)
 
@@ -122,11 +124,10 @@ class MotionFilter:
         velocity_mps = self.mount @ radar_velocity_mps + self._lever_cross @ self.state[RATE]
         velocity_mps[self._held_axes] = 0.0
         self.reset(VELOCITY, velocity_mps, np.diag(np.minimum(self._free_spread_mps, 2.0) ** 2))
-        self._last_radar_mps = None
 
     def coast(self, duration_s: float, *, held: bool) -> None:
         """Predicts without an IMU: the body keeps its velocity in its own axes."""
-        self.has_imu = False
+        self.has_imu, self._trend_mps2 = False, np.zeros(3)
         up = self.rotation[2]
         vertical = up[:, None] * up
         speed_mps = math.hypot(*self.state[VELOCITY])
@@ -173,8 +174,8 @@ class MotionFilter:
 
     def propagate(self, imu: ImuStep, *, held: bool) -> None:
         """Predicts with an IMU. A held attitude stays put, while the biases are still learnt."""
-        self.has_imu = True
-        duration_s = imu.duration_s
+        had_imu, self.has_imu = self.has_imu, True
+        duration_s, twist = imu.duration_s, self.state[TWIST].copy()
         turn_rad, gain_mps = imu.integrate(self.state[BIAS])
         turning_s = 0.0 if held else duration_s
         half = from_rotation_vector(turn_rad * (0.0 if held else 0.5))
@@ -188,6 +189,8 @@ class MotionFilter:
         self.rotation = middle @ half
         self.state[VELOCITY] = (self.state[VELOCITY] @ half + gain_mps) @ half
         self.state[RATE] = rate_radps
+        if had_imu:
+            self._note_trend(self.state[TWIST] - twist, imu)
 
         change = _EYE.copy()
         change[ATTITUDE, RATE_BIAS] = middle * -turning_s
@@ -206,15 +209,21 @@ class MotionFilter:
         self.covariance = change @ self.covariance @ change.T
         self.covariance.ravel()[:: SIZE + 1] += noise
 
-    def note_trend(self, duration_s: float) -> None:
-        """Follows the change of the radar's velocity, which a clock offset turns into an error."""
-        radar_mps = self.state[VELOCITY] - self._lever_cross @ self.state[RATE]
-        if self._last_radar_mps is None or not self.has_imu:
-            self._trend_mps2 = np.zeros(3)
-        else:
-            change_mps = radar_mps - self._last_radar_mps - self._trend_mps2 * duration_s
-            self._trend_mps2 += change_mps / (_TREND_MEMORY_S + duration_s)
-        self._last_radar_mps = radar_mps
+    def _note_trend(self, change: Array, imu: ImuStep) -> None:
+        """Follows the radar's acceleration, which a clock offset turns into an error."""
+        # Vibration would pass for an offset: it is in this trend and in the velocity's error alike.
+        calm = 1 / (1 + (imu.noise_density[:3] / _CALM_DENSITY) ** 2)
+        change_mps = calm * change[:3] - self._lever_cross @ change[3:]
+        change_mps -= self._trend_mps2 * imu.duration_s
+        self._trend_mps2 = self._trend_mps2 + change_mps / (_TREND_MEMORY_S + imu.duration_s)
+
+    def drift_doppler_bias(self, covariance: Array, duration_s: float) -> None:
+        """Lets the lasting part of the Doppler's error wander, at the size given."""
+        kept = math.exp(-duration_s / _DOPPLER_BIAS_MEMORY_S)
+        self.state[DOPPLER_BIAS] *= kept
+        self.covariance[DOPPLER_BIAS] *= kept
+        self.covariance[:, DOPPLER_BIAS] *= kept
+        self.covariance[DOPPLER_BIAS, DOPPLER_BIAS] += (1 - kept**2) * covariance
 
     def keep_on_ground(self, duration_s: float) -> None:
         """Tells the filter that the body does not move along the axes that its rig rules out."""
@@ -222,9 +231,15 @@ class MotionFilter:
             sideways_mps2 = self.state[FORWARD] * self.state[YAW_RATE]
             slip = _SLIP_MPS**2 + (_SLIP_PER_ACCELERATION_S * sideways_mps2) ** 2
             self.measure(slice(FORWARD + self._held_axes[0], UP + 1), 0.0, slip / duration_s)
+        elif self.has_imu and not self._knows_elevation:
+            # Nothing measures a climb, and an accelerometer alone would run away with it.
+            self.measure(slice(UP, UP + 1), 0.0, _UNSEEN_CLIMB_MPS**2 / duration_s)
 
-    def radar_speed_mps(self) -> float:
-        return math.hypot(*(self.state[VELOCITY] - self._lever_cross @ self.state[RATE]))
+    def feels_movement(self, least_mps: float) -> bool:
+        """Whether the IMU has carried the radar's velocity clearly away from zero."""
+        radar_mps = self.state[VELOCITY] - self._lever_cross @ self.state[RATE]
+        limit = least_mps**2 + _FELT * self.covariance.diagonal()[VELOCITY]
+        return self.has_imu and bool((radar_mps**2 > limit).any())
 
     def radar_jacobian(self) -> tuple[Array, Array]:
         """The radar's velocity in its own axes, and how it depends on the error state."""
@@ -236,7 +251,9 @@ class MotionFilter:
         jacobian[:, MOUNT] = cross_matrix(velocity_mps)
         jacobian[:, CLOCK_OFFSET] = self._trend_mps2
         velocity_mps += jacobian[:, MOUNT] @ self.state[MOUNT]
-        return velocity_mps @ self.mount, self.mount.T @ jacobian
+        jacobian = self.mount.T @ jacobian
+        jacobian[:, DOPPLER_BIAS] = _EYE3
+        return velocity_mps @ self.mount + self.state[DOPPLER_BIAS], jacobian
 
     def radar_belief(self, *, free: bool = False) -> Belief:
         """The radar's velocity; if `free`, as if the body's own were unknown."""
@@ -268,16 +285,11 @@ class MotionFilter:
         """Takes in a direct measurement of a part of the state."""
         self.update(_EYE[part], _EYE[part, part] / variance, (value - self.state[part]) / variance)
 
-    def update(
-        self, jacobian: Array, information: Array, pull: Array, shared_variance: float = 0.0
-    ) -> None:
-        """Takes in a measurement. `pull` is `information` times the innovation.
-
-        `shared_variance` is of an error common to all that the information was summed from.
-        """
+    def update(self, jacobian: Array, information: Array, pull: Array) -> None:
+        """Takes in a measurement. `pull` is `information` times the innovation."""
         identity = _EYE[: len(pull), : len(pull)]
         cross = self.covariance @ jacobian.T
-        spread = jacobian @ cross + shared_variance * identity
+        spread = jacobian @ cross
         gain = cross @ np.linalg.inv(identity + information @ spread)
         correction, learnt = gain @ pull, gain @ information @ cross.T
         correction[POSITION] = learnt[POSITION, POSITION] = 0.0

@@ -42,10 +42,6 @@ _STILL_KEPT_SHARE = 0.7
 _STILL_MEMORY_S = 3.0
 _CROWD_MPS = 2.5
 
-# Errors that all of a frame's points have in common, so that no number of them averages it out.
-_SHARED_NOISE_MPS = 0.01
-_SHARED_NOISE_SHARE = 0.005
-
 _ZERO, _IDENTITY = np.zeros(3), np.eye(3)
 
 
@@ -55,6 +51,7 @@ class VelocityTracker:
         self._motion = motion
         self._blind_s = 0.0  # since any point agreed
         self._unsure_s = 0.0  # since more than one object did, with no rival ahead
+        self._lasting_error: Array = _IDENTITY * _STILL_MPS**2
         self._credit_s = 0.0
         self._rival_mps: Array | None = None
         self._still_s = self._still_votes = self._start_evidence = 0.0
@@ -71,6 +68,7 @@ class VelocityTracker:
         """Lets time pass. The lock is lost once no point has agreed with it for too long."""
         self._blind_s += duration_s
         self._unsure_s += duration_s
+        self._motion.drift_doppler_bias(self._lasting_error, duration_s)
         is_blind = self._blind_s > (_BLIND_WITH_IMU_S if self._motion.has_imu else _BLIND_S)
         if is_blind or self.state == "lost":
             self.state = "lost"
@@ -98,7 +96,7 @@ class VelocityTracker:
 
     def _follow(self, frame: DopplerFrame, trust: Trust | None, duration_s: float) -> Array:
         fit = self._track(frame, trust, duration_s)
-        speed_mps = math.hypot(*fit.velocity_mps)
+        speed_mps = math.hypot(*fit.velocity_mps[: 3 if frame.scan.has_elevation else 2])
         is_slow = speed_mps < max(_STILL_MPS, frame.noise.floor_mps / 2)
         if is_slow and frame.zero_votes > max(_KEEP_SUPPORT, 0.5 * fit.support):
             self._stop(frame)
@@ -122,7 +120,7 @@ class VelocityTracker:
         if frame.zero_votes > _KEEP_SUPPORT:
             self._unsure_s = self._blind_s = 0.0
         # An IMU feels a start sooner than coarse Doppler bins show it.
-        is_felt = self._motion.has_imu and self._motion.radar_speed_mps() > _STILL_MPS
+        is_felt = self._motion.feels_movement(_STILL_MPS)
         if is_kept and not is_felt:
             self.state, self._start_evidence = "still", 0.0
             rival = self._rival(frame, _ZERO, frame.zero_votes, duration_s)
@@ -139,7 +137,7 @@ class VelocityTracker:
     def _track(self, frame: DopplerFrame, trust: Trust | None, duration_s: float) -> Fit:
         fit = frame.fit(self._motion.radar_belief(), trust=trust)
         rival = self._rival(frame, fit.velocity_mps, fit.support, duration_s)
-        return self._restart(frame, rival) if rival else self._accept(fit)
+        return self._restart(frame, rival) if rival else self._accept(frame, fit)
 
     def _rival(
         self, frame: DopplerFrame, velocity_mps: Array, support: float, duration_s: float
@@ -193,7 +191,7 @@ class VelocityTracker:
         self.state, self._rival_mps = "moving", None
         self._credit_s = self._unsure_s = 0.0
         self._motion.restart_velocity(found.velocity_mps)
-        return self._accept(frame.fit(self._motion.radar_belief(), found.velocity_mps))
+        return self._accept(frame, frame.fit(self._motion.radar_belief(), found.velocity_mps))
 
     def _stop(self, frame: DopplerFrame) -> None:
         self.state, self._still_votes = "still", frame.zero_votes
@@ -201,14 +199,15 @@ class VelocityTracker:
 
     def _stay(self, frame: DopplerFrame) -> Array:
         information = _IDENTITY * (min(frame.zero_votes, 4) / frame.noise.floor_mps**2)
+        self._lasting_error = _IDENTITY * (frame.noise.floor_mps / 4) ** 2
         velocity_mps, jacobian = self._motion.radar_jacobian()
         self._motion.update(jacobian, information, -information @ velocity_mps)
         return frame.is_zero.astype(np.float64)
 
-    def _accept(self, fit: Fit) -> Fit:
+    def _accept(self, frame: DopplerFrame, fit: Fit) -> Fit:
         if fit.support > _KEEP_SUPPORT:
             self._blind_s = 0.0
         _, jacobian = self._motion.radar_jacobian()
-        shared_mps = _SHARED_NOISE_MPS + _SHARED_NOISE_SHARE * math.hypot(*fit.velocity_mps)
-        self._motion.update(jacobian, fit.information, fit.pull, shared_mps**2)
+        self._motion.update(jacobian, fit.information, fit.pull)
+        self._lasting_error = frame.lasting_error(fit)
         return fit

@@ -67,13 +67,16 @@ class RadarModel:
     def random_single_chip(cls, rng: Generator, top_speed_mps: float) -> "RadarModel":
         # Most people choose a profile that covers their speed, but not all.
         max_doppler_mps = max(1.0, top_speed_mps * log_uniform(rng, 0.7, 5))
+        bins = rng.choice([8, 16, 16, 32, 64])
+        while max_doppler_mps / bins > 0.1 + 0.2 * top_speed_mps:
+            bins *= 2
         max_range_m = log_uniform(rng, 7, 20) + 2 * top_speed_mps
         azimuth_noise_rad = log_uniform(rng, 0.015, 0.08)
         return cls(
             frame_period_s=rng.choice([1 / 30, 1 / 30, 0.05, 0.1, 0.1]),
             range_step_m=max_range_m / rng.choice([100, 200, 256]),
             max_range_m=max_range_m,
-            doppler_step_mps=max_doppler_mps / rng.choice([8, 16, 16, 32, 64]),
+            doppler_step_mps=max_doppler_mps / bins,
             max_doppler_mps=max_doppler_mps,
             has_elevation=rng.random() < 0.75,
             typical_points=log_uniform(rng, 3, 70),
@@ -177,9 +180,10 @@ class Observer:
         return np.c_[range_m, directions, doppler_mps, level_db, azimuth_rad]
 
     def _fit_threshold(self) -> float:
-        """The level that lets the typical number of points through, as a user would tune it."""
+        """The level that lets the typical number of static points through, as a user would tune it."""
         samples = np.linspace(0, len(self._motion) - 1, 12).astype(int)
-        levels_db = np.sort(np.concatenate([self._echoes(i)[:, LEVEL] for i in samples]))
+        echoes = np.vstack([self._echoes(sample) for sample in samples])
+        levels_db = np.sort(echoes[~np.isnan(echoes[:, TRUE_AZIMUTH]), LEVEL])
         wanted = min(round(self._radar.typical_points * len(samples)), len(levels_db))
         return float(levels_db[-wanted]) if wanted else 0.0
 
