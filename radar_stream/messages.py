@@ -3,7 +3,7 @@
 import secrets
 from collections import Counter
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, get_args
 
 import msgspec
 import numpy as np
@@ -20,6 +20,7 @@ MAX_NAME_LENGTH = 64
 Source = Literal["live", "replay", "simulated"]
 State = Literal["starting", "streaming", "silent", "stopped"]
 Count = Annotated[int, Meta(ge=0)]
+Share = Annotated[float, Meta(ge=0, le=1)]
 Vector = Annotated[list[float], Meta(min_length=3, max_length=3)]
 Quaternion = Annotated[list[float], Meta(min_length=4, max_length=4)]
 _CovarianceRow = Annotated[list[float], Meta(min_length=6, max_length=6)]
@@ -102,26 +103,90 @@ class Imu(Message, kw_only=True):
         _check_shape(self.angular_velocity_radps, (len(self.age_s), 3))
 
 
+class Gesture(FrameMessage, kw_only=True):
+    """One gesture, as the person facing the radar sees it. `frame` is where it was recognised."""
+
+    kind = "gesture"
+
+    gesture: str
+    confidence: Share
+    start_frame: Count
+
+
+class Adc(FrameMessage, kw_only=True):
+    """A raw frame: 12-bit codes by antenna, chirp and sample."""
+
+    kind = "adc"
+
+    antennas: tuple[int, ...]
+    samples: NDArray[np.uint16]
+
+    def __post_init__(self) -> None:
+        _check_shape(self.samples, (len(self.antennas), None, None))
+
+
+class _Map(FrameMessage, kw_only=True):
+    range_m: NDArray[np.floating[Any]]
+    doppler_mps: NDArray[np.floating[Any]]
+
+    def _axes(self) -> tuple[int, int]:
+        _check_shape(self.range_m, (None,))
+        _check_shape(self.doppler_mps, (None,))
+        return len(self.range_m), len(self.doppler_mps)
+
+
+class RangeDopplerMaps(_Map, kw_only=True, tag="range_doppler"):
+    """What moves in a frame: complex amplitudes in ADC codes, by antenna, range and Doppler."""
+
+    kind = "range_doppler"
+
+    antennas: tuple[int, ...]
+    maps: NDArray[np.complex64]
+
+    def __post_init__(self) -> None:
+        _check_shape(self.maps, (len(self.antennas), *self._axes()))
+
+
+class Denoised(_Map, kw_only=True):
+    """The U-Net's map, in decibels above the noise, by range and Doppler."""
+
+    kind = "denoised"
+
+    level_db: NDArray[np.float32]
+
+    def __post_init__(self) -> None:
+        _check_shape(self.level_db, self._axes())
+
+
 class Status(Message, kw_only=True):
     """One radar's health. Counts cover the run; rates and latencies, the last second."""
 
     kind = "status"
 
+    device: str
     state: State
-    odometry: str
     provider: str | None
+    odometry: str | None
+    rotate_deg: int | None
+    range_m: tuple[float, float] | None
+    threshold: float | None
+    gestures_off: str | None
     frames: Count
     poses: Count
+    gestures: Count
     dropped_frames: Count
     lost_frames: Count
     dropped_points: Count
+    restarts: Count
+    clipping: dict[str, Share]
     frame_rate_hz: float
     pose_rate_hz: float
     latency_median_s: float | None
     latency_max_s: float | None
 
 
-KINDS: dict[str, type[Message]] = {cls.kind: cls for cls in (Pose, Points, Projection, Imu, Status)}
+StageMessage = Pose | Points | Projection | Imu | Gesture | Adc | RangeDopplerMaps | Denoised
+KINDS: dict[str, type[Message]] = {cls.kind: cls for cls in get_args(StageMessage | Status)}
 
 M = TypeVar("M", bound=Message)
 
@@ -176,11 +241,16 @@ def decode(parts: Sequence[bytes]) -> Message:
 
 def to_json(message: Message) -> bytes:
     """The wire's fields on one line, with arrays as nested lists and NaN as null."""
-    return msgspec.json.encode(message, enc_hook=np.ndarray.tolist)
+    return msgspec.json.encode(message, enc_hook=_nested_lists)
+
+
+def _nested_lists(array: NDArray[Any]) -> object:
+    """JSON has no complex numbers, so each becomes a pair."""
+    return (np.stack([array.real, array.imag], -1) if np.iscomplexobj(array) else array).tolist()
 
 
 class _PackedArray(Struct):
-    dtype: Literal["<f4", "<f8", "<i8"]
+    dtype: Literal["<f4", "<f8", "<i8", "<u2", "<c8"]
     shape: list[Count]
     data: bytes
 

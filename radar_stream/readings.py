@@ -1,13 +1,22 @@
 """What goes into a stage, whether it comes from a board or from a file."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Generator
+from dataclasses import dataclass, field
+from typing import Protocol
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from radar_drivers.awr1843 import Counters
-from radar_drivers.frames import ImuSamples, PointCloud
+from radar_drivers.errors import InputError
+from radar_drivers.frames import Chirps, ImuSamples, PointCloud, RawFrame
 from radar_stream.messages import Source, check_sensor_name
 from radar_stream.rig import Rig
+from radar_stream.settings import DeviceName
+
+MAX_FRAME_SAMPLES = 1 << 19
+"""So that a frame's complex maps fit into one message."""
 
 
 @dataclass(frozen=True)
@@ -15,11 +24,19 @@ class Sensor:
     """What stays the same from one of a radar's readings to the next."""
 
     name: str
+    device: DeviceName
     source: Source
-    rig: Rig
+    rig: Rig = field(default_factory=Rig)
+    chirps: Chirps | None = None
+    """Of a radar that gives raw frames."""
 
     def __post_init__(self) -> None:
         check_sensor_name(self.name)
+        if self.chirps and (samples := math.prod(self.chirps.shape)) > MAX_FRAME_SAMPLES:
+            raise InputError(
+                f"a frame has {samples} samples, and the limit is {MAX_FRAME_SAMPLES}: "
+                "use a profile with fewer chirps or samples"
+            )
 
 
 class Frame(Struct, tag=True):
@@ -37,6 +54,22 @@ class Frame(Struct, tag=True):
     def recorded(cls, index: int, cloud: PointCloud) -> "Frame":
         return cls(index, cloud, cloud.time_ns, cloud.time_ns)
 
+    def clipped(self) -> dict[str, float]:
+        """The board keeps its samples to itself."""
+        return {}
+
+
+class AdcFrame(Struct, tag=True):
+    """A raw frame, and the times that its messages carry. The detector goes by `index`."""
+
+    index: int
+    raw: RawFrame
+    stamp_ns: int
+    received_ns: int
+
+    def clipped(self) -> dict[str, float]:
+        return self.raw.clipped()
+
 
 class ImuBatch(Struct, tag=True):
     """At least one sample, none later than the next frame. `stamp_ns` is that of the last."""
@@ -49,7 +82,14 @@ class Restart(Struct, tag=True):
     """What follows does not continue what came before."""
 
 
-Reading = Frame | ImuBatch | Restart
+class Mounted(Struct, tag=True):
+    """How the board that was found is known to be turned."""
+
+    rotate_deg: int
+
+
+AnyFrame = Frame | AdcFrame
+Reading = AnyFrame | ImuBatch | Restart | Mounted
 
 
 class Losses(Struct):
@@ -57,12 +97,28 @@ class Losses(Struct):
 
     lost_frames: int = 0
     dropped_points: int = 0
+    restarts: int = 0
 
     @classmethod
     def of_board(cls, counters: Counters) -> "Losses":
         return cls(counters.missed_frames, counters.non_finite_points)
 
     def __add__(self, other: "Losses") -> "Losses":
-        return Losses(
-            self.lost_frames + other.lost_frames, self.dropped_points + other.dropped_points
-        )
+        return Losses(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+
+
+class Feed(Protocol):
+    """A source of readings, which is opened in a driver process."""
+
+    @property
+    def can_wait(self) -> bool:
+        """A file can. A board cannot: it loses data or halts when its port is not read."""
+
+    @property
+    def chirps(self) -> Chirps | None: ...
+
+    @property
+    def losses(self) -> Losses: ...
+
+    def readings(self) -> Generator[Reading | None, None, None]:
+        """Yield None after each short wait with nothing to give. Closing it stops the source."""

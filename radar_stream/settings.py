@@ -6,6 +6,17 @@ from typing import Literal
 
 from radar_drivers.errors import InputError
 
+DeviceName = Literal["awr1843", "bgt60tr13c"]
+Provider = Literal["auto", "cpu", "cuda"]
+Rotation = Literal[0, 90, 180, 270]
+
+OWN_OPTIONS: dict[DeviceName, set[str]] = {
+    "awr1843": {"data_port", "rig", "odometry"},
+    "bgt60tr13c": {"uuid", "rotate", "range_m", "range_offset_m", "threshold"},
+}
+"""All other options apply to every device."""
+
+MAX_RANGE_OFFSET_M = 0.5
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5556"
 DEFAULT_NAME = "radar"
 
@@ -20,25 +31,79 @@ PROCESS_ENVIRONMENT = {
 
 
 @dataclass(frozen=True, kw_only=True)
+class BoardSettings:
+    """Which board is read, and how it measures.
+
+    Parameters
+    ----------
+    port
+        The board's (command) port. By default it is found by its USB identity.
+    data_port
+        awr1843: the board's data port. By default it is found with the command port.
+    uuid
+        bgt60tr13c: which of several boards to read.
+    profile
+        A TI .cfg file, or Infineon's JSON settings, to use in place of the shipped profile.
+    """
+
+    port: str | None = None
+    data_port: str | None = None
+    uuid: str | None = None
+    profile: Path | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class EstimatorSettings:
-    """How poses are estimated.
+    """How poses and gestures are estimated. None leaves a choice to the estimator.
 
     Parameters
     ----------
     odometry
-        Join the spiking network with Doppler and the IMU, or use the network or Doppler alone.
+        awr1843: join the spiking network with Doppler and the IMU (the default), or use the
+        network or Doppler alone.
+    rotate
+        bgt60tr13c: how far the board is turned clockwise, in degrees, as seen from the front.
+        By default what `orient` found for a live board, else 0.
+    range_m
+        bgt60tr13c: the nearest and the farthest range at which a gesture counts.
+    range_offset_m
+        bgt60tr13c: added to every range, for a board that reads short.
+    threshold
+        bgt60tr13c: the least confidence for which a gesture is reported.
     model
         An ONNX file to use in place of the shipped network.
     provider
         Where the network runs. With auto, on CUDA if that works and is faster.
     """
 
-    odometry: Literal["fused", "snn", "doppler"] = "fused"
+    odometry: Literal["fused", "snn", "doppler"] | None = None
+    rotate: Rotation | None = None
+    range_m: tuple[float, float] | None = None
+    range_offset_m: float | None = None
+    threshold: float | None = None
     model: Path | None = None
-    provider: Literal["auto", "cpu", "cuda"] = "auto"
+    provider: Provider = "auto"
 
     def __post_init__(self) -> None:
         if self.odometry == "doppler" and (self.model or self.provider == "cuda"):
             raise InputError(
                 "--odometry doppler runs no network: leave out --model and --provider cuda"
             )
+        if self.range_m and not 0 <= self.range_m[0] < self.range_m[1]:
+            raise InputError("--range-m takes the near and then the far limit, as in 0.1 0.6")
+        if not abs(self.range_offset_m or 0) <= MAX_RANGE_OFFSET_M:
+            raise InputError(f"--range-offset-m must be within {MAX_RANGE_OFFSET_M} m of 0")
+        if self.threshold is not None and not 0 < self.threshold <= 1:
+            raise InputError("--threshold must be above 0 and at most 1")
+
+
+def applies(option: str, device: DeviceName) -> bool:
+    return option in OWN_OPTIONS[device] or all(option not in own for own in OWN_OPTIONS.values())
+
+
+def refuse_foreign_options(device: DeviceName, **options: object) -> None:
+    """An option that is silently ignored would pass for one that had no effect."""
+    for name, value in options.items():
+        if value is not None and not applies(name, device):
+            option = "--" + name.replace("_", "-")
+            raise InputError(f"{option} does not apply to the {device.upper()}: leave it out")

@@ -13,6 +13,7 @@ from radar_drivers.frames import POINT_FIELDS, ImuSamples, PointCloud
 from radar_stream.captures.table import Rows, read_table
 from radar_stream.readings import Frame, ImuBatch, Losses
 from radar_stream.rig import Rig, load_rig
+from radar_stream.settings import DeviceName
 
 MAX_POINTS_PER_FRAME = 10_000
 MAX_EMPTY_FRAMES_IN_A_ROW = 10_000
@@ -25,10 +26,16 @@ _NO_POINTS = np.empty((0, len(POINT_FIELDS)), np.float32)
 class DriveFolder:
     """Yields frames in order, each after the IMU samples up to its time."""
 
+    device: DeviceName = "awr1843"
+    chirps = None
+
     def __init__(self, path: Path) -> None:
         radar_file = _find_table(path, "radar")
         if radar_file is None:
-            raise InputError(f"{path} is not a drive folder: it holds no radar.csv or radar.csv.gz")
+            raise InputError(
+                f"{path} is not a drive folder or a Fusion GUI recording: "
+                "it holds no radar.csv, radar.csv.gz or RadarIfxAvian_00/radar.npy"
+            )
         self.path = path
         self.losses = Losses()
         self._radar_file = radar_file

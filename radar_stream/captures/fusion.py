@@ -61,7 +61,9 @@ class FusionCapture:
         for frame in self:
             clipping.add(frame.clipped())
         times_ns = self._times_ns()
-        return self.profile.describe() | {
+        facts = self.profile.describe()
+        del facts["faults"], facts["warnings"]  # They concern a live board.
+        return facts | {
             "format": "fusion-folder",
             "frames": len(self),
             "duration_s": int(times_ns[-1] - times_ns[0]) / 1e9,
@@ -74,7 +76,7 @@ class FusionCapture:
             frames: NDArray[Any] = np.lib.format.open_memmap(self._file, mode="r")
         except OSError as error:
             raise InputError(f"cannot read {self._file}: {error.strerror}") from error
-        except (ValueError, OverflowError) as error:
+        except Exception as error:  # NumPy lets the errors of a damaged header out as they come.
             raise InputError(
                 f"{self._file} is cut short, or is not a NumPy array of numbers: copy it again"
             ) from error
@@ -107,7 +109,7 @@ class FusionCapture:
         if self._times_file.exists():
             times_s = _read_times_s(self._times_file, len(self))
         else:
-            times_s = np.arange(len(self)) * self.chirps.frame_period_s
+            times_s = np.arange(len(self), dtype=np.float64) * self.chirps.frame_period_s
         # Whole microseconds are all that a float holds of a Unix time, which can also step back.
         return np.maximum.accumulate(np.rint(times_s * 1e6).astype(np.int64)) * 1000
 

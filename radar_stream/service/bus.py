@@ -1,6 +1,7 @@
 """What the service's processes say to each other, over bounded ZeroMQ queues.
 
-    driver --Delivery, Finished--> worker --messages, Ready, Finished--> supervisor
+    driver --Delivery, Finished--> worker --messages, Processed, Finished--> supervisor
+    worker --Described, Ready--> supervisor
     driver --Tally--> supervisor --Wanted--> worker
 
 A PUSH socket queues from the moment it connects, so nothing is lost to a slow start. A worker
@@ -14,17 +15,10 @@ import msgspec
 import zmq
 from msgspec import Struct
 
-from radar_stream.messages import (
-    MAX_MESSAGE_BYTES,
-    Imu,
-    Points,
-    Pose,
-    Projection,
-    pack_array,
-    unpack_array,
-)
+from radar_stream.messages import MAX_MESSAGE_BYTES, StageMessage, pack_array, unpack_array
 from radar_stream.readings import Losses, Reading
 from radar_stream.service.stopping import POLL_S, Stop
+from radar_stream.stages import Facts
 
 QUEUE_ITEMS = 64
 
@@ -48,7 +42,21 @@ class Wanted(Item):
 
 class Ready(Item):
     inbox: str
-    provider: str | None
+
+
+class Described(Item):
+    """Sent before `Ready`, and whenever the facts change."""
+
+    sensor: str
+    facts: Facts
+
+
+class Processed(Item):
+    """Follows a frame's messages, of which there may be none."""
+
+    sensor: str
+    received_ns: int
+    clipped: dict[str, float]
 
 
 class Tally(Item):
@@ -61,7 +69,7 @@ class Tally(Item):
 
 
 class Finished(Item):
-    """Goes through the worker, and so arrives after the sensor's last pose."""
+    """Goes through the worker, and so arrives after the sensor's last message."""
 
     tally: Tally
 
@@ -73,7 +81,7 @@ class Failed(Item):
 
 
 ToWorker = Delivery | Finished | Wanted
-ToSupervisor = Pose | Points | Projection | Imu | Ready | Tally | Finished | Failed
+ToSupervisor = StageMessage | Ready | Described | Processed | Tally | Finished | Failed
 
 
 class Inbox:

@@ -1,32 +1,17 @@
 """The driver process: passes one feed's readings to the worker, and counts them."""
 
 import time
-from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import zmq
 
-from radar_stream.readings import Frame, Losses, Reading
+from radar_stream.readings import AnyFrame, Feed, Reading
 from radar_stream.service.bus import Delivery, Finished, Outbox, Tally
 from radar_stream.service.stopping import Stop
 
 _TALLY_PERIOD_S = 0.2
-
-
-class Feed(Protocol):
-    """A source of readings, which is opened in the driver process."""
-
-    @property
-    def can_wait(self) -> bool:
-        """A file can. A board cannot: it loses data or halts when its port is not read."""
-
-    @property
-    def losses(self) -> Losses: ...
-
-    def readings(self) -> Generator[Reading | None, None, None]:
-        """Yield None after each `POLL_S` with nothing to give. Closing it stops the source."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +44,6 @@ class DriverTask:
     def _deliver(self, reading: Reading, worker: Outbox, tally: Tally, stop: Stop) -> None:
         delivery = Delivery(self.sensor, reading)
         sent = worker.send(delivery, stop) if self.feed.can_wait else worker.offer(delivery)
-        if isinstance(reading, Frame):
+        if isinstance(reading, AnyFrame):
             tally.frames += 1
             tally.dropped_frames += not sent

@@ -1,7 +1,7 @@
 """Starts the children in order, publishes what they make, and stops them in order.
 
 The worker starts first, so a radar never streams to a model that is not ready or not fit. On the
-way out the drivers stop first, so every frame that was delivered still gets its pose.
+way out the drivers stop first, so every frame that was delivered is still processed.
 """
 
 import time
@@ -12,11 +12,11 @@ from dataclasses import dataclass
 import zmq
 
 from radar_drivers.errors import InputError, RadarError
-from radar_stream.messages import Message, Pose
-from radar_stream.readings import Sensor
+from radar_stream.messages import Message
+from radar_stream.readings import Feed, Sensor
 from radar_stream.service import bus
 from radar_stream.service.child import GRACE_S, Child, Task
-from radar_stream.service.driver import DriverTask, Feed
+from radar_stream.service.driver import DriverTask
 from radar_stream.service.endpoints import inner_endpoint, private_folder
 from radar_stream.service.health import Health
 from radar_stream.service.publisher import Publisher
@@ -33,28 +33,22 @@ Observer = Callable[[Message], None]
 class Radar:
     sensor: Sensor
     feed: Feed
+    settings: EstimatorSettings
 
 
-def serve(
-    radars: Sequence[Radar],
-    settings: EstimatorSettings,
-    publisher: Publisher,
-    stop: Stop,
-    observe: Observer,
-) -> None:
+def serve(radars: Sequence[Radar], publisher: Publisher, stop: Stop, observe: Observer) -> None:
     """Run until asked to stop, or until every feed has ended. `observe` sees what is published.
 
     A child's failure is raised here, once no process is left.
     """
     with ExitStack() as cleanup:
-        _Supervisor(radars, settings, publisher, observe, cleanup).run(stop)
+        _Supervisor(radars, publisher, observe, cleanup).run(stop)
 
 
 class _Supervisor:
     def __init__(
         self,
         radars: Sequence[Radar],
-        settings: EstimatorSettings,
         publisher: Publisher,
         observe: Observer,
         cleanup: ExitStack,
@@ -64,7 +58,7 @@ class _Supervisor:
         self._observe = observe
         self._cleanup = cleanup
         now_ns = time.monotonic_ns()
-        self._health = {r.sensor.name: Health(r.sensor, settings.odometry, now_ns) for r in radars}
+        self._health = {r.sensor.name: Health(r.sensor, now_ns) for r in radars}
         self._status_due_ns = now_ns + STATUS_PERIOD_NS
 
         folder = cleanup.enter_context(private_folder())
@@ -75,8 +69,8 @@ class _Supervisor:
         self._poller.register(self._inbox.socket, zmq.POLLIN)
         self._poller.register(publisher.socket, zmq.POLLIN)
 
-        sensors = [radar.sensor for radar in radars]
-        self._worker = self._start(WorkerTask(sensors, settings, inner_endpoint(folder, "worker")))
+        settings = [(radar.sensor, radar.settings) for radar in radars]
+        self._worker = self._start(WorkerTask(settings, inner_endpoint(folder, "worker")))
         self._to_worker: bus.Outbox | None = None
         self._worker_knows_wanted = False
         self._drivers: list[Child] = []
@@ -121,8 +115,11 @@ class _Supervisor:
         match item:
             case Message():
                 self._observe(self._publisher.publish(item))
-                if isinstance(item, Pose):
-                    self._health[item.sensor].note_pose(item.received_ns, now_ns)
+                self._health[item.sensor].note_message(item)
+            case bus.Processed():
+                self._health[item.sensor].note_processed(item, now_ns)
+            case bus.Described():
+                self._health[item.sensor].facts = item.facts
             case bus.Tally() if not self._health[item.sensor].stopped:
                 self._health[item.sensor].note_tally(item, now_ns)
             case bus.Finished(tally):
@@ -139,7 +136,6 @@ class _Supervisor:
         to_worker = bus.Outbox(self._context, worker.inbox)
         self._to_worker = self._cleanup.enter_context(closing(to_worker))
         for radar in self._radars:
-            self._health[radar.sensor.name].provider = worker.provider
             task = DriverTask(radar.sensor.name, radar.feed, worker.inbox)
             self._drivers.append(self._start(task))
 

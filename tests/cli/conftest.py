@@ -96,6 +96,14 @@ class PlainSubscriber:
         pytest.fail(f"no message with {fields}; the last was {received[-1]}")
 
 
+@pytest.fixture(autouse=True)
+def settings_folder(monkeypatch, tmp_path_factory):
+    """Keeps every command away from the settings of whoever runs the tests."""
+    folder = tmp_path_factory.mktemp("settings")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(folder))
+    return folder
+
+
 @pytest.fixture
 def start():
     with ExitStack() as cleanup:

@@ -157,7 +157,7 @@ def test_an_endpoint_in_use_is_a_short_error(run, board):
 def test_the_demo_scores_itself_even_if_its_usual_port_is_taken(cli, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as other:
         taken = f"tcp://127.0.0.1:{other.getsockname()[1]}"
-        monkeypatch.setattr("radar_stream.service.emulation.DEFAULT_ENDPOINT", taken)
+        monkeypatch.setattr("radar_stream.service.demo.DEFAULT_ENDPOINT", taken)
         result = cli("demo", "--seconds", 4)
     assert result.returncode == 0
     assert "over 40 poses" in result.stdout
@@ -166,6 +166,7 @@ def test_the_demo_scores_itself_even_if_its_usual_port_is_taken(cli, monkeypatch
         for name in ("path length", "position error")
     )
     assert error_m < 0.2 * path_m
+    assert re.search(r"found +1 of 1 gestures\n +false +0 ", result.stdout)
 
 
 def test_an_interrupted_demo_scores_what_it_has(start, subscribe):

@@ -1,11 +1,14 @@
 import subprocess
 import sys
+from typing import get_args
 
 import pytest
 
 from radar_stream.cli.commands import app
+from radar_stream.cli.commands.listening import Kind
+from radar_stream.messages import KINDS
 
-COMMANDS = ("demo", "run", "emulate", "replay", "info", "listen")
+COMMANDS = ("demo", "run", "emulate", "replay", "info", "listen", "orient")
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -14,6 +17,10 @@ def test_help_opens_with_an_example_that_parses(cli, command):
     assert result.returncode == 0
     example = result.stdout.splitlines()[0].removeprefix("Example: radar-stream ").split()
     assert app.parse_args(example, exit_on_error=False)[0].__name__ == command
+
+
+def test_listen_knows_every_kind():
+    assert set(get_args(Kind)) == KINDS.keys()
 
 
 def test_help_imports_nothing_heavy():
@@ -33,6 +40,19 @@ def test_help_imports_nothing_heavy():
         ("run --device awr1843 --port none --data-port neither --name a/b", "cannot name a sensor"),
         ("run --device awr1843 --port none --data-port neither --rig absent.toml", "absent.toml"),
         ("run --device awr1843 --port none --data-port neither --profile absent.cfg", "absent.cfg"),
+        ("run --device awr1843 --port none --rotate 0", "--rotate does not apply to the AWR1843"),
+        ("run --device awr1843 --port none --uuid 1", "--uuid does not apply"),
+        ("run --device bgt60tr13c --port none --data-port neither", "--data-port does not apply"),
+        ("run --device bgt60tr13c --port none --odometry fused", "--odometry does not apply"),
+        ("run --device bgt60tr13c --port none --rig rig.toml", "--rig does not apply"),
+        ("run --device bgt60tr13c --port none --rotate 45", "270"),
+        ("run --device bgt60tr13c --port none --range-m 1 0.5", "near and then the far"),
+        ("run --device bgt60tr13c --port none --range-offset-m 7", "within 0.5 m"),
+        ("run --device bgt60tr13c --port none --threshold 0", "above 0"),
+        ("run --device bgt60tr13c --port none --profile absent.json", "absent.json"),
+        ("demo --model mine.onnx", "give --device"),
+        ("demo --device awr1843 --threshold 0.5", "--threshold does not apply"),
+        ("emulate --device bgt60tr13c --capture .", "not a Radar Fusion GUI recording"),
         ("demo --seconds 0", "above 0"),
         ("demo --seconds nan", "above 0"),
         ("demo --seconds 1e9", "at most"),

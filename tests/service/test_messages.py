@@ -10,7 +10,15 @@ from hypothesis.extra.numpy import arrays
 
 from radar_drivers.errors import InputError
 from radar_stream import messages
-from radar_stream.messages import Points, Sequencer, WireError, decode, encode, topic
+from radar_stream.messages import (
+    Points,
+    RangeDopplerMaps,
+    Sequencer,
+    WireError,
+    decode,
+    encode,
+    topic,
+)
 
 NAMES = st.text(min_size=1, max_size=64).filter(lambda name: name.isprintable() and "/" not in name)
 
@@ -40,6 +48,18 @@ def test_arrays_and_names_survive_the_wire(points, name):
     np.testing.assert_array_equal(plain, points)
     np.testing.assert_array_equal(decode(parts).points, points)
     assert decode(parts).sensor == name
+
+
+@given(arrays(np.complex64, (2, 3, 4), elements=st.complex_numbers(max_magnitude=1e4, width=64)))
+def test_complex_maps_survive_the_wire_and_become_pairs_in_json(maps):
+    header = {"sensor": "radar", "source": "live", "stamp_ns": 1, "frame": 0, "received_ns": 2}
+    axes = {"antennas": (1, 3), "range_m": np.arange(3.0), "doppler_mps": np.arange(4.0)}
+    message = RangeDopplerMaps(**header, **axes, maps=maps)
+    assert encode(message)[0] == b"range_doppler/radar/"
+    np.testing.assert_array_equal(decode(encode(message)).maps, maps)
+    fields = json.loads(messages.to_json(message))
+    assert fields["kind"] == "range_doppler"
+    np.testing.assert_array_equal(np.array(fields["maps"]) @ [1, 1j], maps)
 
 
 @given(NAMES, NAMES)

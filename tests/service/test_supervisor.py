@@ -1,16 +1,19 @@
 import tempfile
+from dataclasses import replace
 
 import pytest
 
+from radar_drivers import bgt60tr13c
 from radar_drivers.awr1843 import Awr1843, Emulator, default_profile
+from radar_drivers.errors import InputError
 from radar_stream.captures import open_capture
+from radar_stream.devices.awr1843 import BoardFeed
 from radar_stream.messages import Pose, Status
 from radar_stream.readings import Sensor
-from radar_stream.rig import Rig
 from radar_stream.service import endpoints
-from radar_stream.service.bus import Tally
-from radar_stream.service.feeds import BoardFeed, CaptureFeed
+from radar_stream.service.bus import Processed, Tally
 from radar_stream.service.health import Health
+from radar_stream.service.playback import CaptureFeed
 from radar_stream.service.publisher import open_publisher
 from radar_stream.service.stopping import Stop
 from radar_stream.service.supervisor import Radar, serve
@@ -21,7 +24,10 @@ SECOND_NS = 1_000_000_000
 
 def served(feeds, last_frame=None):
     """Everything that a service publishes, until its feeds end or it has passed a frame."""
-    radars = [Radar(Sensor(name, "replay", Rig()), feed) for name, feed in feeds.items()]
+    settings = EstimatorSettings(odometry="doppler")
+    radars = [
+        Radar(Sensor(name, "awr1843", "replay"), feed, settings) for name, feed in feeds.items()
+    ]
     published, stop = [], Stop()
 
     def observe(message):
@@ -30,7 +36,7 @@ def served(feeds, last_frame=None):
             stop.request()
 
     with open_publisher(endpoints.ANY_LOOPBACK_PORT) as publisher:
-        serve(radars, EstimatorSettings(odometry="doppler"), publisher, stop, observe)
+        serve(radars, publisher, stop, observe)
     return published
 
 
@@ -78,15 +84,23 @@ def test_a_temporary_folder_too_deep_for_sockets_means_loopback(monkeypatch, tmp
         assert endpoints.inner_endpoint(folder, "worker") == endpoints.ANY_LOOPBACK_PORT
 
 
-def test_health_follows_the_radar():
-    health = Health(Sensor("radar", "live", Rig()), "fused", now_ns=0)
+def test_health_follows_the_radar(make_pose):
+    health = Health(Sensor("radar", "awr1843", "live"), now_ns=0)
     assert health.report(9 * SECOND_NS).state == "starting"
     health.note_tally(Tally("radar", frames=4, dropped_frames=1), 10 * SECOND_NS)
     for latency_ms in (1, 2, 9):
-        health.note_pose(0, latency_ms * 1_000_000)
+        health.note_message(make_pose())
+        health.note_processed(Processed("radar", 0, {"RX1": latency_ms / 10}), latency_ms * 10**6)
     status = health.report(11 * SECOND_NS)
     assert (status.state, status.frame_rate_hz, status.pose_rate_hz) == ("streaming", 2, 1.5)
     assert (status.latency_median_s, status.latency_max_s) == pytest.approx((0.002, 0.009))
+    assert status.clipping == {"RX1": pytest.approx(0.4)}
     health.note_tally(Tally("radar", frames=4, dropped_frames=1), 13 * SECOND_NS)
     status = health.report(13 * SECOND_NS)
     assert (status.state, status.pose_rate_hz, status.latency_max_s) == ("silent", 0, None)
+
+
+def test_frames_too_large_for_a_message_are_refused():
+    chirps = replace(bgt60tr13c.default_profile().chirps, chirps_per_frame=4096)
+    with pytest.raises(InputError, match="limit is 524288"):
+        Sensor("radar", "bgt60tr13c", "live", chirps=chirps)

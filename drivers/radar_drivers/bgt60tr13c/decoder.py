@@ -25,6 +25,8 @@ class Frame:
     """Its time is the middle of its chirps, on the host's monotonic clock."""
     received_ns: int
     """When its last byte was read, on the same clock."""
+    number: int
+    """From 0. Frames that were missed leave a gap."""
 
 
 @dataclass(slots=True)
@@ -91,7 +93,8 @@ class FrameDecoder:
             self._count(frame, bound_ns)
             time_ns = self._time.advance(step_ns, bound_ns)
             raw = RawFrame(time_ns, unpack(frame.data, chirps.shape), chirps)
-            frames.append(Frame(raw, received_ns))
+            number = self.counters.frames + self.counters.missed_frames - 1
+            frames.append(Frame(raw, received_ns, number))
         return frames
 
     def _step_ns(self, frame: PackedFrame) -> int | None:

@@ -20,7 +20,10 @@ from radar_drivers.bgt60tr13c.settings import (
 from radar_drivers.errors import InputError
 
 LIGHT_SPEED_MPS = 299_792_458
-_REGISTER_LINE = re.compile(rb"\w+[ \t]+0x([0-9a-f]+)[ \t]+0x([0-9a-f]+)", re.IGNORECASE)
+_REGISTER_LINE = re.compile(
+    rb"^(?:\xef\xbb\xbf)?[ \t]*\w+[ \t]+0x([0-9a-f]+)[ \t]+0x([0-9a-f]+)",
+    re.IGNORECASE | re.MULTILINE,
+)
 _OLDER_NAMES = {
     "lower_frequency_Hz": "start_frequency_Hz",
     "upper_frequency_Hz": "end_frequency_Hz",
@@ -57,6 +60,13 @@ class _DeviceConfig(msgspec.Struct):
 class _Document(msgspec.Struct):
     device_config: _DeviceConfig = msgspec.field(default_factory=_DeviceConfig)
     sequence: list[_Fields] | None = None
+
+
+def looks_like_profile(head: bytes) -> bool:
+    """By the first bytes of a file that may be anything."""
+    return head.lstrip(b" \t\r\n\0\xef\xbb\xbf\xfe\xff")[:1] == b"{" or bool(
+        _REGISTER_LINE.search(head)
+    )
 
 
 def read_form(data: bytes) -> Settings | Registers:

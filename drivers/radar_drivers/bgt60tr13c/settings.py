@@ -51,7 +51,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, rename=spelled):
         fields = self.as_dict()
         for name, (low, high) in _LIMITS.items():
             if not low <= fields[name] <= high:
-                raise InputError(f"{name} is {fields[name]}, but must be {low} to {high}.")
+                value = str(fields[name]).removesuffix(".0")
+                raise InputError(f"{name} is {value}, but must be {low} to {high}.")
         if self.end_frequency_hz <= self.start_frequency_hz:
             raise InputError("end_frequency_Hz must lie above start_frequency_Hz.")
         if not self.rx_antennas or not set(self.rx_antennas) <= set(ANTENNAS):
