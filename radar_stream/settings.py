@@ -59,11 +59,9 @@ class EstimatorSettings:
     Parameters
     ----------
     odometry
-        awr1843: join the spiking network with Doppler and the IMU (the default), or use the
-        network or Doppler alone.
+        awr1843: the spiking network joined with Doppler and the IMU (the default), or either alone.
     rotate
-        bgt60tr13c: how far the board is turned clockwise, in degrees, as seen from the front.
-        By default what `orient` found for a live board, else 0.
+        bgt60tr13c: degrees that the board is turned clockwise. By default as `orient` found, or 0.
     range_m
         bgt60tr13c: the nearest and the farthest range at which a gesture counts.
     range_offset_m

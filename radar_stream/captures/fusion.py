@@ -62,7 +62,8 @@ class FusionCapture:
             clipping.add(frame.clipped())
         times_ns = self._times_ns()
         facts = self.profile.describe()
-        del facts["faults"], facts["warnings"]  # They concern a live board.
+        # These tell what the driver would make of the settings, not what the recorder did.
+        del facts["settings"], facts["faults"], facts["warnings"]
         return facts | {
             "format": "fusion-folder",
             "frames": len(self),

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from itertools import cycle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from radar_stream.simulation.gestures import demo_script
 
 CHIRPS = default_profile().chirps
 UUID = Hardware().uuid
+EXAMPLE = Path(__file__).parents[2] / "examples/gestures.py"
 ANY_PORT = "tcp://127.0.0.1:*"
 
 
@@ -183,8 +185,10 @@ def test_a_damaged_mounting_file_names_its_cure(run):
     assert (result.returncode, "`radar-stream orient` again" in result.stderr) == (2, True)
 
 
-def test_listen_prints_every_kind(cli, start, recording):
+def test_listen_and_the_example_print_the_stream(cli, start, recording):
     endpoint = start("replay", recording, "--loop", "--speed", 3, "--publish", ANY_PORT).endpoint()
+    example = start(endpoint, command=(sys.executable, EXAMPLE))
+    assert example.stdout.readline().split()[0] in ("left", "towards", "right")
     for kind in ("gesture", "adc", "range_doppler", "denoised", "status"):
         result = cli("listen", endpoint, "--timeout", 90, "--kind", kind, "--count", 1)
         assert result.stdout.startswith(f"{kind}/radar/ ")
