@@ -1,4 +1,4 @@
-"""Keeps the heading: against the local map while there is no gyro, and fixed while nothing turns.
+"""Keeps the heading: against the local map while the radar moves, and fixed while nothing turns.
 
 A radar that turns on the spot sees no Doppler, so standing still does not by itself hold a pose.
 """
@@ -8,22 +8,19 @@ import math
 import numpy as np
 
 from radar_stream.odometry.doppler import DopplerFrame, Trust
-from radar_stream.odometry.filter import HEADING, MAP_HEADING, POSITION, RATE, SIZE, MotionFilter
-from radar_stream.odometry.heading import LocalMap, Match, Sighting
+from radar_stream.odometry.filter import POSITION, RATE, MotionFilter
+from radar_stream.odometry.heading import LocalMap, Sighting
 from radar_stream.rotations import Array
 
 _SETTLE_S = 0.4  # without a turn for this long, a still radar's pose is held
-_QUIET_RADPS = 0.04
+_QUIET_RADPS, _QUIET_BY_MAP_RADPS = 0.04, 0.06
 _GYRO_SIGMAS = 4.0
 _TURN_SIGMAS = 2.5
-_MIN_TURN_RAD = 0.02
-_RELEASE_RADPS = 0.5
+_MIN_TURN_RAD = 0.05
 _FREEZE_AFTER_S = 2.0
+_MATCH_EVERY_WITH_GYRO_S = 0.19  # the map then only has to tell the gyro's bias
 _SHIFT = 1.0
 _SPREAD = 1.0
-
-_AGAINST_MAP = np.zeros((1, SIZE))
-_AGAINST_MAP[0, [HEADING, MAP_HEADING]] = 1.0, -1.0
 
 
 class Compass:
@@ -32,26 +29,19 @@ class Compass:
         self._map = LocalMap()
         self._quiet_s = _SETTLE_S
         self._held_s = 0.0
-        self._recent = Match(0.0, 0.0)
+        self._unmatched_s = 0.0
+        self._held_rotation: Array | None = motion.rotation
 
     @property
     def is_held(self) -> bool:
         return self._held_s > 0
 
-    def with_gyro(self, is_still: bool, duration_s: float) -> None:
-        motion = self._motion
-        is_quiet = False
-        if is_still:
-            spread_radps = np.sqrt(motion.covariance[RATE, RATE].diagonal())
-            limit_radps = np.minimum(_GYRO_SIGMAS * spread_radps + 0.002, _QUIET_RADPS)
-            is_quiet = bool((np.abs(motion.state[RATE]) < limit_radps).all())
-        self._count(is_quiet, duration_s)
-        if self.is_held:
-            motion.measure(RATE, 0.0, 1e-7 / duration_s)
-        self._map.clear()
-        motion.settle()
+    @property
+    def rotation(self) -> Array:
+        """The attitude to publish."""
+        return self._motion.rotation if self._held_rotation is None else self._held_rotation
 
-    def with_map(
+    def step(
         self,
         frame: DopplerFrame,
         static: Array,
@@ -59,50 +49,66 @@ class Compass:
         is_still: bool,
         duration_s: float,
     ) -> None:
-        motion, was_held = self._motion, self.is_held
+        motion = self._motion
+        self._unmatched_s += duration_s
+        if motion.has_imu:
+            self._count(is_still and self._gyro_is_quiet(), duration_s)
+            if self.is_held:
+                motion.measure(RATE, 0.0, 1e-7 / duration_s)
         self.settle()
-        sighting = self._sighting(frame, static, None if is_still else trust)
-        radar_m = motion.state[POSITION] + motion.rotation @ motion.lever_m
-        match = self._map.match(sighting, motion.rotation @ motion.mount, radar_m, duration_s)
-        if was_held and is_still:
-            self._count(not self._has_turned(match), duration_s)
-        else:
-            self._recent = Match(0.0, 0.0)
-            self._count(is_still and math.hypot(*motion.state[RATE]) < _QUIET_RADPS, duration_s)
-        if self.is_held:
-            motion.restart_turn(_QUIET_RADPS / 2)
-        else:
-            if was_held and is_still:
-                motion.restart_turn(_RELEASE_RADPS)
-                motion.turn(2 * duration_s)  # the turn began before it showed
-            motion.update(_AGAINST_MAP, np.array([[match.information]]), np.array([match.pull]))
-            self.settle()
-        # A frozen map shows even the slowest turn in the end. It thaws if the scene changes.
-        if self._held_s < _FREEZE_AFTER_S or not match.information:
-            radar_m = motion.state[POSITION] + motion.rotation @ motion.lever_m
-            share = self._map.add(sighting, motion.rotation @ motion.mount, radar_m, duration_s)
-            motion.blend_into_map(share)
+        if not motion.has_imu or (
+            self._unmatched_s > _MATCH_EVERY_WITH_GYRO_S and not self.is_held
+        ):
+            sighting = _sighting(frame, static, None if is_still else trust)
+            self._follow_map(sighting, frame.noise.angle_rad, min(self._unmatched_s, 1.0))
+            self._unmatched_s = 0.0
+        if not motion.has_imu:
+            self._count(is_still and self._map_is_quiet(), duration_s)
+        # Without a gyro the filter follows the map even now; holding only hides the noise of that.
+        if motion.has_imu or not self.is_held:
+            self._held_rotation = None
+        elif self._held_rotation is None:
+            self._held_rotation = motion.rotation
 
     def settle(self) -> None:
         self._map.turn(self._motion.settle(), self._motion.state[POSITION])
 
-    def _sighting(self, frame: DopplerFrame, static: Array, trust: Trust | None) -> Sighting:
-        scan, noise_rad = frame.scan, frame.noise.angle_rad
-        points_m = scan.rays * scan.range_m[:, None]
-        variance = np.full(len(scan), noise_rad**2)
-        if trust:
-            shift_rad = trust.azimuth_shift * noise_rad * _SHIFT
-            points_m[:, :2] += points_m[:, 1::-1] * shift_rad[:, None] * [-1, 1]
-            variance *= trust.azimuth_spread ** (2 * _SPREAD)
-        return Sighting.of(points_m, scan.range_m, variance, static * scan.weight)
+    def _follow_map(self, sighting: Sighting, noise_rad: float, duration_s: float) -> None:
+        motion = self._motion
+        match = self._map.match(sighting, *motion.radar_pose(), duration_s)
+        motion.update(motion.against_map(), np.array([[match.information]]), np.array([match.pull]))
+        self.settle()
+        # A frozen map shows even the slowest turn in the end. It thaws if the scene changes.
+        if self._held_s < _FREEZE_AFTER_S or not match.information:
+            share = self._map.add(sighting, *motion.radar_pose(), duration_s)
+            motion.blend_into_map(share, noise_rad, duration_s)
 
-    def _has_turned(self, match: Match) -> bool:
-        self._recent = recent = Match(
-            0.5 * self._recent.information + match.information, 0.5 * self._recent.pull + match.pull
+    def _gyro_is_quiet(self) -> bool:
+        spread_radps = np.sqrt(self._motion.covariance[RATE, RATE].diagonal())
+        limit_radps = np.minimum(_GYRO_SIGMAS * spread_radps + 0.002, _QUIET_RADPS)
+        return bool((np.abs(self._motion.state[RATE]) < limit_radps).all())
+
+    def _map_is_quiet(self) -> bool:
+        motion = self._motion
+        if self._held_rotation is None:
+            return math.hypot(*motion.state[RATE]) < _QUIET_BY_MAP_RADPS
+        turn, against_map = motion.rotation @ self._held_rotation.T, motion.against_map()[0]
+        spread_rad = math.sqrt(max(against_map @ motion.covariance @ against_map, 0.0))
+        return abs(math.atan2(turn[1, 0], turn[0, 0])) < max(
+            _MIN_TURN_RAD, _TURN_SIGMAS * spread_rad
         )
-        least_pull = _TURN_SIGMAS * math.sqrt(recent.information)
-        return abs(recent.pull) > max(least_pull, _MIN_TURN_RAD * recent.information)
 
     def _count(self, is_quiet: bool, duration_s: float) -> None:
         self._quiet_s = self._quiet_s + duration_s if is_quiet else 0.0
         self._held_s = self._held_s + duration_s if self._quiet_s > _SETTLE_S else 0.0
+
+
+def _sighting(frame: DopplerFrame, static: Array, trust: Trust | None) -> Sighting:
+    scan, noise_rad = frame.scan, frame.noise.angle_rad
+    points_m = scan.rays * scan.range_m[:, None]
+    variance = np.full(len(scan), noise_rad**2)
+    if trust:
+        shift_rad = trust.azimuth_shift * noise_rad * _SHIFT
+        points_m[:, :2] += points_m[:, 1::-1] * shift_rad[:, None] * [-1, 1]
+        variance *= trust.azimuth_spread ** (2 * _SPREAD)
+    return Sighting.of(points_m, scan.range_m, variance, static * scan.weight)

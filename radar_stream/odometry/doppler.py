@@ -21,6 +21,9 @@ _ROUNDING = 0.25
 _COMMON_MPS = 0.005
 _COMMON_SHARE = 0.003
 _LASTING_SHARE = 0.4
+_ABEAM = 0.2
+_FREE = 0.5
+_PER_STILL_DIRECTION = 4.0
 _ITERATIONS = 3
 _BROAD_VOTES, _BROAD_M = 1.5, 0.35
 _WRAP_PENALTY = 2.0  # log-odds against a speed for which the radar was not set up
@@ -77,7 +80,9 @@ class DopplerFrame:
         magnitude_mps = np.abs(scan.doppler_mps)
         self.is_zero = magnitude_mps < width_mps / 2
         self.is_world = 1 - noise.own_echoes.suspicion(scan, noise.bins.step_mps)
-        spread_mps = np.minimum(1.5 + magnitude_mps, scan.max_doppler_mps or math.inf)
+        self._stray_mps = spread_mps = np.minimum(
+            1.5 + magnitude_mps, scan.max_doppler_mps or math.inf
+        )
         stray_density = (1 - _ZERO_SHARE) / 2 / spread_mps + self.is_zero * (
             _ZERO_SHARE / width_mps
         )
@@ -117,7 +122,10 @@ class DopplerFrame:
             step = np.linalg.solve(_IDENTITY + information @ prior.covariance, pull)
             velocity_mps = prior.velocity_mps + prior.covariance @ step
             spread = variance
-        return Fit(velocity_mps, information, pull, static, float(static @ scan.weight))
+        # A point whose noise spans most of what a stray could show agrees with any velocity.
+        telling = np.minimum(np.maximum(1.3 - 3 * np.sqrt(variance) / self._stray_mps, 0), 1)
+        support = float((static * telling) @ scan.weight)
+        return Fit(velocity_mps, information, pull, static, support)
 
     def search(self, prior: Belief) -> Fit:
         """The best fit anywhere in a wide prior, from the velocities that three points give."""
@@ -138,26 +146,28 @@ class DopplerFrame:
 
     def scores(self, velocities_mps: Array) -> Array:
         """For each velocity, the log of how much likelier the frame is than with nothing static."""
-        variance = self.noise.variance(self.scan, velocities_mps)
-        odds, _ = self._static_odds(self.scan.residual_mps(velocities_mps), variance)
-        scores = np.log1p(odds) @ self.scan.weight
-        if self.scan.max_doppler_mps:
-            speed_mps = np.sqrt((velocities_mps**2).sum(axis=1))
-            scores -= _WRAP_PENALTY * np.maximum(speed_mps / self.scan.max_doppler_mps - 1, 0)
-        return scores
+        return self._evidence(velocities_mps) @ self.scan.weight - self._unlikeliness(
+            velocities_mps
+        )
 
     def lead(self, velocity_mps: Array, other_mps: Array) -> float:
         """The log of how much better one velocity explains the frame than another."""
         score, other_score = self.scores(np.array([velocity_mps, other_mps]))
         return float(score - other_score)
 
-    def zero_directions(self, fit: Fit) -> float:
-        """In how many directions there are points with no Doppler that a fit does not explain.
+    def lead_over_standstill(self, fit: Fit) -> float:
+        """As `lead`, but a fit must answer for each direction in which things keep their distance.
 
-        Only directions count, because all along a wall that is passed the Doppler is zero.
+        All along a wall that is being passed the Doppler is zero, so points abeam count for neither.
         """
-        votes = np.bincount(self.scan.cell % SECTORS, (1 - fit.static) * self.zero_weight)
-        return float(np.minimum(votes, 1).sum())
+        ahead_mps = self.scan.rays @ fit.velocity_mps
+        is_abeam = self.is_zero & (np.abs(ahead_mps) < _ABEAM * math.hypot(*fit.velocity_mps))
+        moving, still = self._evidence(np.array([fit.velocity_mps, np.zeros(3)]))
+        against = np.bincount(self.scan.cell % SECTORS, self.zero_weight * ~is_abeam)
+        lead = (moving - still) @ (self.scan.weight * ~is_abeam) - self._unlikeliness(
+            fit.velocity_mps
+        )
+        return float(lead - _PER_STILL_DIRECTION * max(np.minimum(against, 1).sum() - _FREE, 0))
 
     def is_broad(self, fit: Fit) -> bool:
         """Whether a movement shows at several ranges, and so cannot be one object's own."""
@@ -185,6 +195,18 @@ class DopplerFrame:
         if fit.velocity_mps @ fit.velocity_mps > (4 * self.noise.floor_mps) ** 2:
             contradicts = self.is_zero & (residual_mps**2 > 6 * variance)
             self.noise.own_echoes.learn(self.scan, contradicts, duration_s)
+
+    def _evidence(self, velocities_mps: Array) -> Array:
+        variance = self.noise.variance(self.scan, velocities_mps)
+        odds, _ = self._static_odds(self.scan.residual_mps(velocities_mps), variance)
+        return np.log1p(odds)
+
+    def _unlikeliness(self, velocities_mps: Array) -> Array:
+        """Speeds past the wrap fit by chance more often than people choose such a profile."""
+        speed_mps = np.sqrt((velocities_mps**2).sum(axis=-1))
+        return _WRAP_PENALTY * np.maximum(
+            speed_mps / (self.scan.max_doppler_mps or math.inf) - 1, 0
+        )
 
     def _static_odds(self, residual_mps: Array, variance: Array) -> tuple[Array, Array]:
         """The odds that each point is static given its residual, and the Student-t's base term."""

@@ -121,7 +121,9 @@ class Odometry:
         if imu:
             motion.propagate(imu, held=self._compass.is_held or is_first)
         else:
-            motion.coast(duration_s, held=self._compass.is_held or self._tracker.state == "lost")
+            motion.coast(duration_s, is_calm=self._compass.is_held)
+            if self._tracker.state != "lost":
+                motion.turn(duration_s)
         self._tracker.age(duration_s)
         motion.keep_on_ground(duration_s)
         return imu
@@ -139,8 +141,7 @@ class Odometry:
         self, frame: DopplerFrame, prediction: Prediction | None, duration_s: float
     ) -> tuple[Quality, Array]:
         motion, tracker = self._motion, self._tracker
-        if frame.scan.has_elevation:
-            motion.saw_elevation()
+        motion.note_sensors(has_elevation=frame.scan.has_elevation)
         trust = prediction.trust if prediction and len(frame.scan) else None
         if prediction and len(frame.scan) and tracker.state == "moving":
             variance = prediction.twist_spread**2 * (_NETWORK_ERROR_S / duration_s)
@@ -148,10 +149,7 @@ class Odometry:
         was_lost = tracker.state == "lost"
         static = tracker.step(frame, trust, duration_s)
         self._travel(duration_s, was_lost=was_lost)
-        if motion.has_imu:
-            self._compass.with_gyro(tracker.is_still, duration_s)
-        else:
-            self._compass.with_map(frame, static, trust, tracker.is_still, duration_s)
+        self._compass.step(frame, static, trust, tracker.is_still, duration_s)
         if tracker.state == "lost":
             return "lost", static
         return "good" if tracker.is_sure and self._is_precise() else "degraded", static
@@ -201,7 +199,9 @@ class Odometry:
     def _estimate(self, quality: Quality, used_imu: bool, static: Array) -> Estimate:
         motion = self._motion
         if quality != "lost" or self._orientation_xyzw is None:
-            self._orientation_xyzw = to_quaternion(motion.rotation)
+            self._orientation_xyzw = to_quaternion(
+                motion.rotation if self._mode == "snn" else self._compass.rotation
+            )
         is_held = quality == "lost" or (self._compass.is_held and self._tracker.state == "still")
         twist = np.zeros(6) if is_held else motion.state[TWIST].copy()
         return Estimate(

@@ -18,13 +18,13 @@ from radar_stream.rotations import Array, cross_matrix, from_roll_pitch_yaw, fro
 POSITION, ATTITUDE, VELOCITY, RATE = slice(0, 3), slice(3, 6), slice(6, 9), slice(9, 12)
 FORCE_BIAS, RATE_BIAS, MOUNT = slice(12, 15), slice(15, 18), slice(18, 21)
 POSE, TILT, TWIST, BIAS = slice(0, 6), slice(3, 5), slice(6, 12), slice(12, 18)
-HEADING, FORWARD, LEFT, UP, YAW_RATE, MOUNT_PITCH, MOUNT_YAW = 5, 6, 7, 8, 11, 19, 20
+HEADING, FORWARD, LEFT, UP, YAW_RATE = 5, 6, 7, 8, 11
 MAP_HEADING, CLOCK_OFFSET, DOPPLER_BIAS, SIZE = 21, 22, slice(23, 26), 26
 
 # Standard deviations at the start.
 _FORCE_BIAS_MPS2 = 0.15
-_RATE_BIAS_RADPS = 0.003
-_MOUNT_RAD = 0.05
+_RATE_BIAS_RADPS = 0.005
+_MOUNT_RAD = 0.09
 _CLOCK_OFFSET_S = 0.05
 _TILT_RAD = 0.15
 _SPEED_MPS = 15.0
@@ -42,14 +42,21 @@ _LOST_WALK_M = 2.0
 _LOST_WALK_RAD = 0.5
 
 _TURN_MEMORY_S = 30.0  # an unmeasured turn or climb dies away over this time
+_CALM_TURN_MEMORY_S = 0.5
 _CLIMB_MEMORY_S = 1.0
 _TREND_MEMORY_S = 0.03
 _CALM_DENSITY = 0.002
+_LEVEL_RAD = 0.04
 _DOPPLER_BIAS_MEMORY_S = 0.7
 _UNSEEN_CLIMB_MPS = 0.3
 _SLIP_MPS = 0.01  # of a wheeled body, averaged over a second
 _SLIP_PER_ACCELERATION_S = 0.01
 _VIBRATION = 1.0
+_MAP_WALK_RAD = 0.3
+_MAP_TWIST = 1.0
+_STEEP = 0.12
+_BOB = 0.05
+_SLOPE = 0.02
 _FELT = 3.0
 
 _EYE, _EYE3 = np.eye(SIZE), np.eye(3)
@@ -74,12 +81,11 @@ class MotionFilter:
         self._world_velocity_mps: Array = np.zeros(3)
         self._trend_mps2: Array = np.zeros(3)
         self._knows_elevation = False
+        self._climb_mps = 0.0
 
         spread = np.zeros(SIZE)
         spread[FORCE_BIAS], spread[RATE_BIAS] = _FORCE_BIAS_MPS2, _RATE_BIAS_RADPS
         spread[CLOCK_OFFSET] = _CLOCK_OFFSET_S
-        # A free body gives nothing to tell a turned mount from a turned velocity.
-        spread[MOUNT_YAW] = _MOUNT_RAD if rig.motion == "wheeled" else 0.0
         self.covariance: Array = np.diag(spread**2)
         self.forget_velocity()
 
@@ -88,11 +94,20 @@ class MotionFilter:
         """How far behind the radar's stamps the filter reads the IMU. It cannot read ahead."""
         return max(-float(self.state[CLOCK_OFFSET]), 0.0)
 
-    def saw_elevation(self) -> None:
-        """A radar that measures elevation can find its own pitch."""
-        if self._held_axes and not self._knows_elevation:
-            self.covariance[MOUNT_PITCH, MOUNT_PITCH] = _MOUNT_RAD**2
-        self._knows_elevation = True
+    def note_sensors(self, *, has_elevation: bool) -> None:
+        """Lets the mount be corrected about each axis, from the moment that something can tell.
+
+        Wheels tell yaw and pitch, a floor tells pitch, and an IMU tells all in time.
+        """
+        self._knows_elevation |= has_elevation
+        can_tell = [
+            self._knows_elevation and self.has_imu and not self._held_axes,
+            self._knows_elevation and (self.has_imu or 2 in self._held_axes),
+            self.has_imu or 1 in self._held_axes,
+        ]
+        for axis in range(MOUNT.start, MOUNT.stop):
+            if can_tell[axis - MOUNT.start] and not self.covariance[axis, axis]:
+                self.covariance[axis, axis] = _MOUNT_RAD**2
 
     def level(self, force_mps2: Array) -> None:
         """Takes the first specific force for gravity, to be corrected as the body moves on."""
@@ -125,14 +140,15 @@ class MotionFilter:
         velocity_mps[self._held_axes] = 0.0
         self.reset(VELOCITY, velocity_mps, np.diag(np.minimum(self._free_spread_mps, 2.0) ** 2))
 
-    def coast(self, duration_s: float, *, held: bool) -> None:
+    def coast(self, duration_s: float, *, is_calm: bool) -> None:
         """Predicts without an IMU: the body keeps its velocity in its own axes."""
         self.has_imu, self._trend_mps2 = False, np.zeros(3)
         up = self.rotation[2]
         vertical = up[:, None] * up
         speed_mps = math.hypot(*self.state[VELOCITY])
         change, noise = _EYE.copy(), np.zeros((SIZE, SIZE))
-        change[RATE, RATE] = vertical * math.exp(-duration_s / _TURN_MEMORY_S)
+        memory_s = _CALM_TURN_MEMORY_S if is_calm else _TURN_MEMORY_S
+        change[RATE, RATE] = vertical * math.exp(-duration_s / memory_s)
         change[UP, UP] = math.exp(-duration_s / _CLIMB_MEMORY_S)
         noise[FORWARD, FORWARD] = noise[LEFT, LEFT] = _COAST_WALK_MPS**2 * (1 + speed_mps / 5)
         noise[UP, UP] = _CLIMB_WALK_MPS**2
@@ -140,8 +156,6 @@ class MotionFilter:
         noise[RATE, RATE] = vertical * (_COAST_WALK_RADPS**2 / (1 + (speed_mps / 5) ** 2))
         self.state = change @ self.state
         self.covariance = change @ self.covariance @ change.T + noise * duration_s
-        if not held:
-            self.turn(duration_s)
 
     def turn(self, duration_s: float) -> None:
         """Moves the attitude on by the angular velocity."""
@@ -212,7 +226,12 @@ class MotionFilter:
     def _note_trend(self, change: Array, imu: ImuStep) -> None:
         """Follows the radar's acceleration, which a clock offset turns into an error."""
         # Vibration would pass for an offset: it is in this trend and in the velocity's error alike.
-        calm = 1 / (1 + (imu.noise_density[:3] / _CALM_DENSITY) ** 2)
+        # So would the gravity that a wrong tilt lets through.
+        doubt = (
+            imu.noise_density[:3] / _CALM_DENSITY
+            + self.covariance[TILT, TILT].trace() / _LEVEL_RAD**2
+        )
+        calm = 1 / (1 + doubt**2)
         change_mps = calm * change[:3] - self._lever_cross @ change[3:]
         change_mps -= self._trend_mps2 * imu.duration_s
         self._trend_mps2 = self._trend_mps2 + change_mps / (_TREND_MEMORY_S + imu.duration_s)
@@ -234,6 +253,21 @@ class MotionFilter:
         elif self.has_imu and not self._knows_elevation:
             # Nothing measures a climb, and an accelerometer alone would run away with it.
             self.measure(slice(UP, UP + 1), 0.0, _UNSEEN_CLIMB_MPS**2 / duration_s)
+        elif self.has_imu:
+            self._prefer_level(duration_s)
+
+    def _prefer_level(self, duration_s: float) -> None:
+        """A slight, lasting slope is likelier a tilted radar than a hill. A clear climb is believed."""
+        world_mps = self.rotation @ self.state[VELOCITY]
+        speed_mps = math.hypot(*world_mps[:2])
+        self._climb_mps += (
+            (world_mps[2] - self._climb_mps) * duration_s / (_CLIMB_MEMORY_S + duration_s)
+        )
+        steepness = self._climb_mps / (_STEEP * speed_mps + 0.02)
+        variance = (_BOB**2 + (_SLOPE * speed_mps) ** 2) * (1 + steepness**4) / duration_s
+        jacobian = np.zeros((1, SIZE))
+        jacobian[0, VELOCITY], jacobian[0, TILT] = self.rotation[2], (world_mps[1], -world_mps[0])
+        self.update(jacobian, np.array([[1 / variance]]), -world_mps[2:] / variance)
 
     def feels_movement(self, least_mps: float) -> bool:
         """Whether the IMU has carried the radar's velocity clearly away from zero."""
@@ -301,16 +335,31 @@ class MotionFilter:
         rotation = from_rotation_vector(self.state[ATTITUDE]) @ self.rotation
         # One Newton step keeps rounding from building up in the product of millions of turns.
         self.rotation = 1.5 * rotation - 0.5 * rotation @ rotation.T @ rotation
-        if self._held_axes:
+        if self.state[MOUNT].any():
             self.mount = from_rotation_vector(self.state[MOUNT]) @ self.mount
         map_turn_rad = float(self.state[MAP_HEADING])
         self.state[ATTITUDE] = self.state[MOUNT] = self.state[MAP_HEADING] = 0.0
         return map_turn_rad
 
-    def blend_into_map(self, share: float) -> None:
+    def radar_pose(self) -> tuple[Array, Array]:
+        """The radar's axes and position in the world, at the time of its frame."""
+        ahead_rad = self.state[RATE] * (max(self.state[CLOCK_OFFSET], 0.0) * self.has_imu)
+        rotation = self.rotation @ from_rotation_vector(ahead_rad) @ self.mount
+        return rotation, self.state[POSITION] + self.rotation @ self.lever_m
+
+    def against_map(self) -> Array:
+        """The one row by which the radar's heading against the map depends on the error state."""
+        jacobian = np.zeros((1, SIZE))
+        jacobian[0, HEADING], jacobian[0, MOUNT], jacobian[0, MAP_HEADING] = 1, self.rotation[2], -1
+        jacobian[0, CLOCK_OFFSET] = self.rotation[2] @ self.state[RATE] * self.has_imu
+        return jacobian
+
+    def blend_into_map(self, share: float, noise_rad: float, duration_s: float) -> None:
         """The map takes on a share of the heading's error with the points just added to it."""
-        for covariance in (self.covariance, self.covariance.T):
-            covariance[MAP_HEADING] += share * (covariance[HEADING] - covariance[MAP_HEADING])
+        self._accumulate(slice(MAP_HEADING, MAP_HEADING + 1), share * self.against_map())
+        # Objects look different from elsewhere, so the map twists by itself too.
+        twist = _MAP_WALK_RAD**2 + (_MAP_TWIST * math.hypot(*self.state[RATE])) ** 2
+        self.covariance[MAP_HEADING, MAP_HEADING] += twist * duration_s * noise_rad**2
 
     def _accumulate(self, part: slice, jacobian: Array) -> None:
         """A part's error grows by `jacobian` times the error state."""

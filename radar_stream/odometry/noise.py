@@ -17,6 +17,8 @@ _START = np.array([0.03, 0.05, 0.01])
 _LEAST = np.array([0.01, 0.004, 0.002])
 _MOST = np.array([0.1, 0.1, 0.1])
 _LEARNING_RATE = 0.004
+_FIRST_VOTES = 40
+_ANNEAL = 0.3
 _ELEVATION_FACTOR = 1.5  # these antennas measure elevation worse than azimuth
 _ROUNDING_MPS = 0.004  # smaller gaps between values come from a text file's rounding
 
@@ -57,6 +59,7 @@ class DopplerNoise:
         self.own_echoes = OwnEchoes()
         self.turn_rate_radps = 0.0
         self._noises = _START.copy()
+        self._votes_seen = 0.0
 
     @property
     def angle_rad(self) -> float:
@@ -80,7 +83,9 @@ class DopplerNoise:
         of_turning = per_variance @ self._of_turning(scan)
         of_angles = surprise.sum() - total * self.floor_mps**2 - of_turning
         slopes = np.array([total * self._noises[0] ** 2, of_angles, 10 * of_turning])
-        self._noises *= np.exp(slopes * (_LEARNING_RATE / (1 + votes.sum() / 20)))
+        self._votes_seen += float(votes.sum())
+        rate = max(_LEARNING_RATE, 1 / (_FIRST_VOTES + _ANNEAL * self._votes_seen))
+        self._noises *= np.exp(slopes * (rate / (1 + votes.sum() / 20)))
         self._noises = np.minimum(np.maximum(self._noises, _LEAST), _MOST)
 
     def _of_turning(self, scan: Scan) -> Array:

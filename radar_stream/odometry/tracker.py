@@ -31,7 +31,6 @@ _DOUBT_BELOW_SHARE = 0.6
 # In log-likelihood.
 _SEARCH_PENALTY = 4.0  # what a search finds in any frame, by chance
 _FIT_PENALTY = 0.7  # the same for a fit near the prediction
-_PER_STILL_DIRECTION = 4.0
 _START_EVIDENCE = 10.0
 
 _CREDIT_S, _CREDIT_WHEN_SURE_S = 0.6, 2.0
@@ -178,10 +177,9 @@ class VelocityTracker:
         """Positive where what a search found is the better explanation of this frame."""
         if found.support < _LOCK_SUPPORT or not frame.is_broad(found):
             return -_SEARCH_PENALTY
-        margin = _SEARCH_PENALTY
-        if self.state != "moving":
-            margin += _PER_STILL_DIRECTION * max(frame.zero_directions(found) - 1, 0)
-        return frame.lead(found.velocity_mps, velocity_mps) - margin
+        if self.state == "moving":
+            return frame.lead(found.velocity_mps, velocity_mps) - _SEARCH_PENALTY
+        return frame.lead_over_standstill(found) - _SEARCH_PENALTY
 
     def _follows_crowd(self, frame: DopplerFrame, speed_mps: float) -> bool:
         could_be = not self._motion.has_imu and speed_mps < _CROWD_MPS and frame.is_zero.sum() > 3

@@ -56,10 +56,17 @@ def room(rng: Generator, motion: Motion, people: int) -> Scene:
     on_walls_m = rng.uniform(low_m, high_m, (int(rng.uniform(2, 8) * (width_m + depth_m)), 3))
     rows, axis = np.arange(len(on_walls_m)), rng.integers(0, 2, len(on_walls_m))
     on_walls_m[rows, axis] = np.where(rng.random(len(rows)) < 0.5, low_m[axis], high_m[axis])
-    area_m2 = min(width_m * depth_m, 900)
-    overhead_m = rng.uniform(low_m, high_m, (int(rng.uniform(0, 0.5) * area_m2), 3))
+    # In a hall, only what lies within reach of the path is furnished.
+    length_m = np.linalg.norm(np.diff(path_m, axis=0), axis=1).sum()
+    area_m2 = min(width_m * depth_m, 20 * (length_m + 15))
+
+    def near_path(count: float) -> Array:
+        spots_m = rng.uniform(low_m, high_m, (int(count * width_m * depth_m / area_m2) + 3, 3))
+        return spots_m[np.argsort(KDTree(path_m).query(spots_m)[0])[: int(count) + 3]]
+
+    overhead_m = near_path(rng.uniform(0, 0.5) * area_m2)
     overhead_m[:, 2] = high_m[2]
-    furniture_m = rng.uniform(low_m, high_m, (int(rng.uniform(0.1, 0.5) * area_m2) + 3, 3))
+    furniture_m = near_path(rng.uniform(0.1, 0.5) * area_m2)
     furniture_m[:, 2] = rng.uniform(0.2, 1.5, len(furniture_m))
     furniture_m = np.repeat(furniture_m, rng.integers(1, 5, len(furniture_m)), axis=0)
     furniture_m += rng.normal(0, 0.2, furniture_m.shape)
