@@ -159,8 +159,8 @@ def test_a_run_outlasts_faults_and_counts_them(run, subscribe):
 
 
 def test_orient_saves_the_rotation_that_run_then_uses(cli, run, subscribe, settings_folder):
-    turned = demo_script(CHIRPS, 9, rotate_deg=90)
-    with Emulator(lambda _: cycle(turned.samples)) as board:
+    turned = cycle(demo_script(CHIRPS, 9, rotate_deg=90).samples)
+    with Emulator(lambda _: turned) as board:
         result = cli("orient", "--port", board.port)
         assert (result.returncode, "--rotate 90" in result.stdout) == (0, True), result.stderr
         assert [file.stem for file in settings_folder.rglob("*.json")] == [UUID]
