@@ -61,6 +61,72 @@ def export_odometry(checkpoint: Path, /, *, out: Path) -> None:
     print(f"wrote {out}")
 
 
+@train.command(name="gesture", help_prologue="Example: radar-models train gesture --out runs/b")
+def train_gesture(*, out: Path, recipe: str = "gesture") -> None:
+    """Train the U-Net and EfficientNet-B0, and score them. Run it again to resume.
+
+    Parameters
+    ----------
+    out
+        The folder for the checkpoints, gesture.onnx and gesture-denoiser.onnx.
+    recipe
+        A TOML file, or the one that comes with the package: gesture.
+    """
+    from radar_models.gesture import train as gesture
+    from radar_models.gesture import trials
+    from radar_models.gesture.recipe import Recipe
+    from radar_models.recipes import load_recipe
+
+    settings = load_recipe(recipe, Recipe)
+    model = gesture.train(settings, out)
+    print(f"wrote {model}", flush=True)
+    print(trials.report(model, settings.test_gestures, settings.test_everyday))
+
+
+@export.command(
+    name="gesture",
+    help_prologue="Example: radar-models export gesture runs/b/classifier.pt --out b.onnx",
+)
+def export_gesture(checkpoint: Path, /, *, out: Path) -> None:
+    """Write a gesture checkpoint as a file for `radar-stream run --model`, with its denoiser."""
+    from radar_models.gesture.train import export_checkpoint
+
+    export_checkpoint(checkpoint, out)
+    print(f"wrote {out}")
+
+
+@study.command(name="gesture", help_prologue="Example: radar-models study gesture data/stills")
+def study_gesture(
+    stills: Path,
+    /,
+    *,
+    out: Path = Path("runs/gesture-study"),
+    noise: Path | None = None,
+    model: Path | None = None,
+    recipe: str = "gesture-study",
+) -> None:
+    """Compare gesture recognition with and without the U-Net, on stills and on streams.
+
+    Parameters
+    ----------
+    stills
+        A stills.npz with images, labels and numbers, or its folder.
+    out
+        The folder for report.md, its pictures and the checkpoints. Use it again to resume.
+    noise
+        A recording without movement. By default, recordings/reflectors beside the stills' folder.
+    model
+        A gesture model to study in place of the shipped one.
+    recipe
+        A TOML file, or the one that comes with the package: gesture-study.
+    """
+    from radar_models.gesture.recipe import Study
+    from radar_models.gesture.study import run
+    from radar_models.recipes import load_recipe
+
+    print(run(load_recipe(recipe, Study), stills, noise, model, out))
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     tokens = list(sys.argv[1:] if arguments is None else arguments)
     # Simulation runs a process per core, in which further BLAS threads would only fight.

@@ -19,6 +19,8 @@ from radar_stream.inference import WEIGHTS, Network, Provider
 CLASSIFIER_TASK, DENOISER_TASK = "gestures", "gesture denoising"
 SHIPPED = WEIGHTS / "gesture.onnx"
 
+_Shapes = dict[str, tuple[int, ...]]
+
 
 class Constants(msgspec.Struct, frozen=True, kw_only=True):
     """Those of the classifier. The denoiser's are its `Grid`."""
@@ -48,6 +50,7 @@ class Denoiser:
     """The U-Net. Maps come and go in decibels above the noise."""
 
     def __init__(self, path: Path, provider: Provider = "auto") -> None:
+        self.path = path
         self._network = Network(path, DENOISER_TASK, provider)
         self.grid = self._network.constants(Grid)
         shape = (1, 1, self.grid.size, self.grid.size)
@@ -67,7 +70,7 @@ class GestureModel:
         self.constants = constants = self._network.constants(Constants)
         self.denoiser = Denoiser(self._find_denoiser(), provider)
         window = (1, constants.window_ticks, len(constants.planes), self.denoiser.grid.size)
-        outputs = {"probabilities": (1, len(constants.labels)), "stroke": (1, 3)}
+        outputs: _Shapes = {"probabilities": (1, len(constants.labels)), "stroke": (1, 3)}
         _check_shapes(self._network, {"window": window}, outputs)
 
     def classify(self, window: Floats) -> Look:
@@ -95,9 +98,7 @@ def digest(path: Path) -> str:
         raise InputError(f"cannot read the model {path}: {error.strerror}") from error
 
 
-def _check_shapes(
-    network: Network, inputs: dict[str, tuple[int, ...]], outputs: dict[str, tuple[int, ...]]
-) -> None:
+def _check_shapes(network: Network, inputs: _Shapes, outputs: _Shapes) -> None:
     zeros = network.zeros()
     found = {name: np.shape(tensor) for name, tensor in (zeros | network.run(zeros)).items()}
     if found != inputs | outputs:

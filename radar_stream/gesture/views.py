@@ -24,6 +24,7 @@ PLANES = (
 """Amplitudes are in ADC codes. The others are means weighted by power, with Doppler in m/s."""
 
 _MAX_BRIDGED_S = 0.2
+_FAINT_DB = 1.0  # the U-Net dims noise, but never quite to nothing
 _TINY_POWER = 1e-6
 
 
@@ -65,7 +66,10 @@ class Views:
         if power.max() < self._wake_ratio * noise_power:
             return self.blank
         denoised_db = self._denoiser(level_db(power, noise_power))
-        weights = noise_power * np.expm1(denoised_db * (math.log(10) / 10))
+        kept = denoised_db > _FAINT_DB
+        if not kept.any():
+            return self.blank
+        weights = noise_power * kept * np.expm1(denoised_db * (math.log(10) / 10))
         return self._project(weights, self._regridder.angle_rad(maps))
 
     def _project(self, power: Floats, angle_rad: Floats) -> Floats:

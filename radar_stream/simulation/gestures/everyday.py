@@ -89,8 +89,8 @@ def drift(script: Script) -> None:
     path = path_of(script, str(rng.choice(["left", "right", "towards", "away"])))
     get_ready(script, path.start)
     script.set_in_view(True)
-    duration_s = script.duration_s(path.end, rng.uniform(0.14, DRIFT_MPS[1]))
-    script.move(max(duration_s, 2.0), path.end, path.bow)
+    duration_s = script.duration_s(path.end, rng.uniform(0.13, DRIFT_MPS[1]))
+    script.move(max(duration_s, 2.4), path.end, path.bow)
 
 
 def lift_and_drop(script: Script) -> None:

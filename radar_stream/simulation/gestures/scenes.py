@@ -39,7 +39,7 @@ class Scene:
 
 def film(script: Script, sensor: Sensor, seconds: float, passers_by: int = 0) -> Scene:
     rng, period_s = script.rng, sensor.chirps.frame_period_s
-    time_s = np.arange(max(round(seconds / period_s), 2)) * period_s
+    time_s = np.arange(max(round(seconds / period_s), 2), dtype=float) * period_s
     scatterers = pose_body(rng, script.person, script.poses(time_s), period_s)
     for _ in range(passers_by):
         scatterers += passer_by(rng, time_s, rng.uniform(0.6, 1.6))

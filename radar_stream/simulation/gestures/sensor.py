@@ -167,11 +167,11 @@ def _beat(sensor: Sensor, echoes: _Echoes, rows: slice) -> Floats:
 def _extra_paths_m(rotate_deg: int) -> Array:
     """To RX1, RX2 and RX3, beyond the path to RX3, per unit of each of the direction's sines."""
     cos, sin = math.cos(math.radians(rotate_deg)), math.sin(math.radians(rotate_deg))
-    return _SPACING_M * np.array([[cos, sin, 0], [-sin, cos, 0]])
+    return np.multiply(_SPACING_M, [[cos, sin, 0], [-sin, cos, 0]])
 
 
 def _ramps(steps: Array, length: int) -> Floats:
-    return steps.astype(np.float32)[..., None] * np.arange(length, dtype=np.float32)
+    return np.multiply(steps[..., None], np.arange(length), dtype=np.float32)
 
 
 def _phasors(phase: Array | Floats) -> NDArray[np.complex64]:

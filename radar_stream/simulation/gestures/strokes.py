@@ -14,7 +14,7 @@ from radar_stream.simulation.gestures.script import (
     TrueStroke,
 )
 
-DRIFT_MPS = (0.1, 0.24)
+DRIFT_MPS = (0.1, 0.21)
 """The peak speed of a movement that is too slow to be meant."""
 
 _CLEARLY_NO_RETURN_S = 1.35
@@ -35,7 +35,10 @@ class Path:
 def gesture(script: Script, name: str) -> None:
     """Gets ready and makes the gesture. The hand may then come back, and make it again."""
     rng, path = script.rng, path_of(script, name)
-    get_ready(script, path.start)
+    if abs(path.start["y"]) > 0.15 and rng.random() < 0.3:
+        _wind_up(script, path.start)
+    else:
+        get_ready(script, path.start)
     last = next((stroke for stroke in reversed(script.strokes) if not stroke.is_return), None)
     if last and last.name == OPPOSITES[name]:
         script.now_s = max(script.now_s, last.end_s + _CLEARLY_NO_RETURN_S)
@@ -52,7 +55,7 @@ def path_of(script: Script, name: str) -> Path:
     if name in ("towards", "away"):
         path = _push(script)
     else:
-        path = _flick(script) if script.rng.random() < 0.35 else _sweep(script)
+        path = _flick(script) if script.rng.random() < 0.4 else _sweep(script)
     return path if name in ("towards", "left") else path.reversed()
 
 
@@ -112,6 +115,20 @@ def lower_hand(script: Script) -> None:
     script.move(duration_s, lowered)
 
 
+def _wind_up(script: Script, pose: Pose) -> None:
+    """From in front of the chest, out to the side where a sweep begins."""
+    rng = script.rng
+    near_chest = {
+        "x": pose["x"] + rng.uniform(0, 0.15),
+        "y": pose["y"] * rng.uniform(0.3, 0.8),
+        "z": pose["z"] - rng.uniform(0, 0.2),
+    }
+    script.place_unseen({**pose, **near_chest})
+    script.set_in_view(True)
+    script.move(script.duration_s(pose, rng.uniform(0.25, 0.55)), pose)
+    script.wait(rng.uniform(-0.1, 0.15))
+
+
 def _lowered(script: Script, pose: Pose) -> Pose:
     rng = script.rng
     return {
@@ -136,7 +153,7 @@ def _push(script: Script) -> Path:
     """Towards the radar, mostly palm first."""
     rng, person = script.rng, script.person
     near_m = max(person.distance_m * rng.uniform(0.4, 0.85), 0.08)
-    length_m = max(log_uniform(rng, 0.15, 0.48), 0.45 * near_m)
+    length_m = max(log_uniform(rng, 0.13, 0.48), 0.45 * near_m)
     far_m = min(near_m + length_m, max(person.trunk_m[0] - 0.08, near_m + 0.16))
     aim = np.array([1, rng.normal(0, 0.17), rng.normal(0, 0.17)])
     near = near_m * aim / np.linalg.norm(aim)
@@ -146,7 +163,7 @@ def _push(script: Script) -> Path:
     return Path(
         script.hand_at(far, yaw + rng.normal(0, 0.15), pitch + rng.normal(0, 0.2), **rest),
         script.hand_at(near, yaw, pitch, **rest),
-        _duration_s(script, far_m - near_m, 0.55, 2.0),
+        _duration_s(script, far_m - near_m, 0.42, 2.0),
         {"y": rng.normal(0, 0.012), "z": rng.normal(0, 0.015)},
     )
 
@@ -163,7 +180,7 @@ def _sweep(script: Script) -> Path:
     return Path(
         script.hand_at(middle + half, turn + rng.normal(0, 0.2), pitch, **rest),
         script.hand_at(middle - half, -turn + rng.normal(0, 0.2), pitch, **rest),
-        _duration_s(script, width_m, 0.65, 2.8),
+        _duration_s(script, width_m, 0.55, 2.8),
         {"x": -arc_m * rng.uniform(0.4, 1), "z": rng.normal(0.01, 0.025)},
     )
 
@@ -175,7 +192,9 @@ def _flick(script: Script) -> Path:
     pitch, rest = rng.uniform(-0.1, 0.7), _sideways(script)
     middle = np.array([range_m, rng.normal(0, 0.04), rng.normal(0, 0.05)])
     wrist = script.hand_at(middle, 0, pitch, **rest)
-    turn, bias, shift_m = rng.uniform(0.6, 1.25), rng.normal(0, 0.3), rng.uniform(0.005, 0.07)
+    turn, shift_m = rng.uniform(0.55, 1.25), rng.uniform(0.005, 0.06)
+    # A wrist bends further one way, so many flicks start or end pointing at the radar.
+    bias = rng.uniform(-1, 1) * min(turn, 1.7 - turn)
     return Path(
         wrist | {"y": wrist["y"] + shift_m, "yaw": bias + turn},
         wrist | {"y": wrist["y"] - shift_m, "yaw": bias - turn},
@@ -192,4 +211,4 @@ def _sideways(script: Script) -> dict[str, float]:
 
 def _duration_s(script: Script, length_m: float, slowest_mps: float, fastest_mps: float) -> float:
     peak_mps = script.person.pace * log_uniform(script.rng, slowest_mps, fastest_mps)
-    return float(np.clip(PEAK_OVER_MEAN_SPEED * length_m / peak_mps, 0.28, 1.25))
+    return float(np.clip(PEAK_OVER_MEAN_SPEED * length_m / peak_mps, 0.28, 1.4))

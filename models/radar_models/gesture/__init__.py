@@ -1,0 +1,1 @@
+"""The U-Net that denoises range-Doppler maps, and the EfficientNet-B0 that names gestures."""
