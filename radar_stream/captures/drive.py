@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from radar_drivers.errors import InputError
 from radar_drivers.frames import POINT_FIELDS, ImuSamples, PointCloud
-from radar_stream.captures.table import Rows, read_table
 from radar_stream.readings import Frame, ImuBatch, Losses
 from radar_stream.rig import Rig, load_rig
 from radar_stream.settings import DeviceName
+from radar_stream.table import Rows, read_table
 
 MAX_POINTS_PER_FRAME = 10_000
 MAX_EMPTY_FRAMES_IN_A_ROW = 10_000

@@ -2,8 +2,9 @@
 
 import csv
 import gzip
+import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -21,6 +22,7 @@ _SEPARATORS = (",", ";", "\t", "|", " ")
 _FILLER = "".join(_SEPARATORS) + '"'
 _NO_ROW = ("", "#", "# ", "##")  # Not any #, which also opens a spreadsheet's #DIV/0!.
 _MISSING = ("", "na", "n/a", "#n/a", "null", "none")
+_OPENS_WITH_NUMBER = re.compile(r"\W*\d[\d.,eE+-]*[\s,;|\"]+\W*\d")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,10 +41,19 @@ class Rows:
 
 def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator[Rows]:
     """Yield the named columns in the order asked for. Raises only `InputError`."""
+    return _read(path, lambda text: _find_header(text, path, required, optional))
+
+
+def read_bare_table(path: Path, columns: Sequence[str]) -> Iterator[Rows]:
+    """For a format that fixes the order of its columns, and so needs no header."""
+    return _read(path, lambda text: _find_first_row(text, path, columns))
+
+
+def _read(path: Path, find_start: Callable[[IO[Any]], tuple[int, "_Parser"]]) -> Iterator[Rows]:
     opener = gzip.open if path.suffix == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig", errors="replace") as text:
-            header_line, parser = _find_header(text, path, required, optional)
+            header_line, parser = find_start(text)
             for numbers, lines in _blocks(text, path, header_line + 1):
                 yield Rows(path, np.array(numbers), parser.parse(numbers, lines))
     except (OSError, EOFError, zlib.error) as error:
@@ -66,6 +77,29 @@ def _find_header(
         f"{path} has no column named {', '.join(fewest_absent)}: "
         f"it should be UTF-8 text with the header {','.join([*required, *optional])}"
     )
+
+
+def _find_first_row(text: IO[Any], path: Path, columns: Sequence[str]) -> tuple[int, "_Parser"]:
+    """Leaves the file at that row, and returns the number of the line above it."""
+    names = list(columns)
+    for number in range(MAX_TITLE_LINES + 1):
+        start, line = text.tell(), text.readline(MAX_LINE_CHARS).strip()
+        if line.startswith("#") or not _OPENS_WITH_NUMBER.match(line):
+            _check_order(path, re.findall(r"\w+", line.lower()), names)
+            continue
+        text.seek(start)
+        for separator in _SEPARATORS:
+            if len([cell for cell in _split(line, separator) if cell]) == len(names):
+                return number, _Parser(path, separator, names, names)
+        raise InputError(f"{path}, line {number + 1}: a row should hold {' '.join(names)}")
+    raise InputError(f"{path} has no rows: it should be UTF-8 text with {' '.join(names)} a line")
+
+
+def _check_order(path: Path, words: list[str], names: list[str]) -> None:
+    """A header that gives the columns another order would otherwise be overruled in silence."""
+    named = [word for word in words if word in names]
+    if len(words) == len(names) and named != sorted(named, key=names.index):
+        raise InputError(f"{path} has its columns in another order than {' '.join(names)}")
 
 
 def _blocks(text: IO[Any], path: Path, first_line: int) -> Iterator[tuple[list[int], list[str]]]:
