@@ -19,7 +19,7 @@ class GestureEvent:
     start_frame: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Stroke:
     """One movement of the hand, which may yet prove to be a return."""
 
@@ -49,16 +49,18 @@ class Referee:
         self._range_m = range_m
         self._threshold = threshold
         self._previous: Look | None = None
-        self._judged_until_s = -math.inf
+        self._agreeing = False
+        self._stroke: Stroke | None = None
         self._gesture: Stroke | None = None
 
     def judge(self, look: Look | None, now_s: float) -> Stroke | None:
         """A gesture, if `look` settles one. None stands for a window in which nothing moved."""
         previous, self._previous = self._previous, look
         stroke = self._agreed(previous, look, now_s) if previous and look else None
-        if stroke is None or (stroke.start_s + stroke.end_s) / 2 < self._judged_until_s:
+        unbroken, self._agreeing = self._agreeing, stroke is not None
+        if stroke is None or self._is_known(stroke, unbroken):
             return None
-        self._judged_until_s = stroke.end_s
+        self._stroke = stroke
         near_m, far_m = self._range_m
         if self._is_return(stroke) or not near_m <= stroke.range_m <= far_m:
             return None
@@ -73,6 +75,18 @@ class Referee:
         if best and confidence >= self._threshold and math.isfinite(start_s + end_s):
             return Stroke(self._labels[best], confidence, start_s, end_s, look.range_m)
         return None
+
+    def _is_known(self, stroke: Stroke, unbroken: bool) -> bool:
+        """Whether this is the last stroke again. If so, a later look knows its end better."""
+        known = self._stroke
+        if known is None:
+            return False
+        if stroke.name != known.name:
+            return (stroke.start_s + stroke.end_s) / 2 < known.end_s
+        overlaps = stroke.start_s < known.end_s
+        if overlaps:
+            known.end_s = max(known.end_s, stroke.end_s)
+        return overlaps or unbroken
 
     def _is_return(self, stroke: Stroke) -> bool:
         return (

@@ -55,7 +55,7 @@ class Classifier(nn.Module):
         super().__init__()
         full = network == "efficientnet_b0"
         self.features = picture if full else sweep_and_travel
-        self.backbone = efficientnet(12, labels + 3) if full else perceptron(2, labels + 3)
+        self.backbone = efficientnet(48, labels + 3) if full else perceptron(2, labels + 3)
 
     def forward(self, window: Tensor) -> tuple[Tensor, Tensor]:
         outputs = self.backbone(self.features(window)).float()
@@ -86,7 +86,9 @@ def picture(window: Tensor) -> Tensor:
     means = means * torch.cat([by_range, by_angle, by_range, by_range], 1)
     phasors = means[:, 2:]
     nearby = 2 * functional.avg_pool2d(phasors, (3, 7), 1, (1, 3))
-    return torch.cat([level, relative, means, *(_turn(phasors, nearby, n) for n in (3, 7))], 1)
+    turns = [_turn(phasors, nearby, ticks) for ticks in (3, 7)]
+    # B0 costs by the pixel, so each 2 x 2 patch becomes one pixel with four times the channels.
+    return functional.pixel_unshuffle(torch.cat([level, relative, means, *turns], 1), 2)
 
 
 def _turn(phasors: Tensor, reference: Tensor, ticks: int) -> Tensor:
@@ -116,7 +118,33 @@ def efficientnet(channels: int, outputs: int) -> nn.Module:
     )
     # timm scales this layer by its few outputs, which makes the first logits huge.
     nn.init.normal_(network.get_parameter("classifier.weight"), std=0.01)
+    for block in network.modules():
+        if getattr(block, "has_skip", False):
+            # Residual blocks start as the identity, so a short run gets somewhere.
+            last_norm = [part for part in block.modules() if isinstance(part, nn.BatchNorm2d)][-1]
+            nn.init.zeros_(last_norm.weight)
+        if isinstance(block, nn.Conv2d) and block.groups > 1:
+            block.__class__ = _Depthwise
     return network
+
+
+class _Depthwise(nn.Conv2d):
+    """Leaves out the taps that can only ever meet padding.
+
+    The result is the same. But B0's late maps are smaller here than its kernels, and for those
+    PyTorch's backward pass on a CPU is twenty times slower.
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        reach = self.kernel_size[0] // 2
+        rows, columns = (min(reach, length - 1) for length in input.shape[2:])
+        if not self.training or rows == columns == reach:
+            return super().forward(input)
+        taps = self.weight[
+            ..., reach - rows : reach + rows + 1, reach - columns : reach + columns + 1
+        ]
+        padded = functional.pad(input, (columns, columns, rows, rows))
+        return functional.conv2d(padded, taps, None, self.stride, groups=self.groups)
 
 
 def _block(inputs: int, outputs: int) -> nn.Sequential:

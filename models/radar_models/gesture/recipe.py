@@ -43,7 +43,7 @@ class Denoising(Section, frozen=True, kw_only=True):
 
 class Classifying(Section, frozen=True, kw_only=True):
     network: Literal["efficientnet_b0", "two_features"] = "efficientnet_b0"
-    window_ticks: Annotated[int, msgspec.Meta(ge=24, le=256)] = 48
+    window_ticks: Annotated[int, msgspec.Meta(ge=24, le=256, multiple_of=2)] = 48
     scenes: Scenes
     schedule: Schedule
 

@@ -68,7 +68,7 @@ class _TwoFeatures(nn.Module):
 
 
 def run(stills: Path, noise: Path, settings: StillsStudy, out: Path) -> Outcome:
-    train, test = _split(stills, noise, settings)
+    train, test = split(stills, noise, settings)
     levels, labels = len(train.noise), int(train.labels.max()) + 1
     unet = _train_unet(train, settings, out / "unet.pt")
 
@@ -91,7 +91,7 @@ def run(stills: Path, noise: Path, settings: StillsStudy, out: Path) -> Outcome:
     return Outcome(accuracy, len(test.labels), _examples(test, denoise))
 
 
-def _split(stills: Path, noise: Path, settings: StillsStudy) -> tuple[Part, Part]:
+def split(stills: Path, noise: Path, settings: StillsStudy) -> tuple[Part, Part]:
     """Neighbouring stills are alike, so whole blocks are held back, and so is the last noise."""
     images, labels, numbers = _read_stills(stills)
     held = (numbers - numbers.min()) // settings.block % _TEST_EVERY == _TEST_EVERY // 2

@@ -124,7 +124,7 @@ def _echoes(rng: Generator, sensor: Sensor, scatterers: Scatterers) -> _Echoes:
         amplitude * np.exp(0.8 * speckle * rng.normal(size=shape) - 0.5 * speckle**2),
         range_m + speckle * rng.normal(0, 0.015, shape),
         doppler_mps,
-        sines + speckle * rng.normal(0, 0.08, sines.shape),
+        sines + speckle * (0.03 + 0.018 / range_m[..., None]) * rng.normal(size=sines.shape),
     )
 
 
@@ -188,14 +188,14 @@ class _Background:
         self._rng, self._sensor = rng, sensor
         antennas, count, length = sensor.chirps.shape
         sweep = np.arange(length) / length
-        bins = np.r_[rng.uniform(0.3, 2, 2), rng.uniform(2, length / 2, 4)]
+        bins = np.r_[rng.uniform(0.3, 2, 2), rng.uniform(0.03, 0.5, 4) * length]
         phases = math.tau * (np.outer(bins, sweep) + rng.random((antennas, 1, 6, 1)))
         clutter = np.sum(np.cos(phases) * rng.lognormal(0, 0.5, (6, 1)) / bins[:, None] ** 0.7, 2)
         offsets = np.minimum(rng.uniform(900, 2900, (antennas, 1, 1)), rng.uniform(1900, 2100))
         self._clutter = (sensor.clutter_codes * clutter).astype(np.float32)
         self._offsets = offsets.astype(np.float32)
         self._slope = (2 * sensor.offset_jitter_codes * (sweep - 0.5)).astype(np.float32)
-        spur = rng.uniform(2, length / 3) * sweep + rng.random() * np.arange(count)[:, None]
+        spur = rng.uniform(0.03, 0.33) * length * sweep + rng.random() * np.arange(count)[:, None]
         self._spur = _phasors(math.tau * (spur + rng.random((antennas, 1, 1)))) * sensor.spur_codes
         noise = np.array(sensor.noise_codes, np.float32)[np.array(sensor.chirps.antennas) - 1]
         self._noise_codes = noise[:, None, None] / math.hypot(1, sensor.noise_colour)

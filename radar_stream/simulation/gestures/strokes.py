@@ -157,7 +157,7 @@ def _push(script: Script) -> Path:
     far_m = min(near_m + length_m, max(person.trunk_m[0] - 0.08, near_m + 0.16))
     aim = np.array([1, rng.normal(0, 0.17), rng.normal(0, 0.17)])
     near = near_m * aim / np.linalg.norm(aim)
-    far = far_m * (aim / np.linalg.norm(aim) + [0, rng.normal(0, 0.12), rng.normal(-0.05, 0.12)])
+    far = far_m * (aim / np.linalg.norm(aim) + [0, rng.normal(0, 0.15), rng.normal(-0.05, 0.12)])
     pitch = rng.uniform(0.9, 1.6) if rng.random() < 0.9 else rng.uniform(0, 0.9)
     yaw, rest = rng.normal(0, 0.2), {"roll": rng.normal(0, 0.25), "curl": rng.uniform(0, 0.3)}
     return Path(
