@@ -51,7 +51,7 @@ class Subscriber(Generic[M]):
         self.rejected = 0
         """Messages that were skipped as invalid."""
         self._latest: dict[tuple[str, str], tuple[str, int]] = {}
-        self._socket = _connect(endpoint)
+        self._socket = connect(endpoint)
         for kind in kinds:
             self._socket.subscribe(topic(kind.kind, sensor))
 
@@ -97,10 +97,11 @@ class Subscriber(Generic[M]):
         self._latest[key] = (message.run, message.seq)
 
 
-def _connect(endpoint: str) -> "zmq.Socket[bytes]":
+def connect(endpoint: str, max_bytes: int = MAX_MESSAGE_BYTES) -> "zmq.Socket[bytes]":
+    """A SUB socket that has yet to subscribe."""
     socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.SUB)
     socket.linger = 0
-    socket.maxmsgsize = MAX_MESSAGE_BYTES
+    socket.maxmsgsize = max_bytes
     socket.ipv6 = "[" in endpoint
     try:
         socket.connect(endpoint)

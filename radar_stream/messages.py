@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from radar_drivers.errors import InputError
 from radar_drivers.frames import POINT_FIELDS
+from radar_drivers.imu import ImuHealth
 
 VERSION = 1
 MAX_MESSAGE_BYTES = 4 << 20
@@ -64,6 +65,7 @@ class Pose(FrameMessage, kw_only=True):
     twist_covariance: Covariance
     quality: str
     epoch: Count
+    used_imu: bool = False
 
 
 class Points(FrameMessage, kw_only=True):
@@ -72,9 +74,12 @@ class Points(FrameMessage, kw_only=True):
     kind = "points"
 
     points: NDArray[np.float32]
+    static: NDArray[np.float32]
+    """For each point, the probability that it is part of the static world."""
 
     def __post_init__(self) -> None:
         _check_shape(self.points, (None, len(POINT_FIELDS)))
+        _check_shape(self.static, (len(self.points),))
 
 
 class Projection(FrameMessage, kw_only=True):
@@ -178,6 +183,7 @@ class Status(Message, kw_only=True):
     lost_frames: Count
     dropped_points: Count
     restarts: Count
+    imu: ImuHealth | None = None
     clipping: dict[str, Share]
     frame_rate_hz: float
     pose_rate_hz: float

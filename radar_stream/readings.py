@@ -72,7 +72,7 @@ class AdcFrame(Struct, tag=True):
 
 
 class ImuBatch(Struct, tag=True):
-    """At least one sample, none later than the next frame. `stamp_ns` is that of the last."""
+    """At least one sample, ahead of the frames that follow it. `stamp_ns` is that of the last."""
 
     samples: ImuSamples
     stamp_ns: int

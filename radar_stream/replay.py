@@ -39,7 +39,7 @@ def replay_to_folder(
     sensor = sensor_of(capture, name, settings, rig)
     device = load_device(sensor.device)
     stage = device.stage(sensor, settings, Models())
-    results = device.results(stage.facts)
+    results = device.results(sensor, stage.facts)
     summary = results.summary
     summary.version = version(PROGRAM)
     summary.settings = {"capture": path, "profile": profile}
@@ -72,11 +72,13 @@ def _write(readings: Iterable[Reading], stage: Stage, results: Results, folder: 
         names = results.summary.files
         files = {name: stack.enter_context((folder / name).open("wb")) for name in names}
         for reading in readings:
-            for message in stage.handle(reading):
+            for message in stage.handle(reading, results.wanted_kinds):
                 for name, line in results.lines(sequencer.number(message)):
                     files[name].write(line + b"\n")
             if isinstance(reading, AnyFrame):
                 results.note(reading)
+        for name, content in results.finish().items():
+            files[name].write(content)
 
 
 def _path_text(path: Path) -> str:

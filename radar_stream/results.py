@@ -8,11 +8,14 @@ from collections.abc import Iterator
 import msgspec
 
 from radar_drivers.frames import Clipping
-from radar_stream.messages import Gesture, Message, Pose, to_json
+from radar_stream.messages import Gesture, Message, Points, Pose, to_json
+from radar_stream.point_map import PointMap, to_ply
 from radar_stream.readings import AnyFrame, Losses
+from radar_stream.rig import Rig
 
 PROGRAM = "radar-stream"
-TRAJECTORY, POSES, GESTURES = FILES = ("trajectory.tum", "poses.jsonl", "gestures.jsonl")
+FILES = ("trajectory.tum", "poses.jsonl", "map.ply", "gestures.jsonl")
+TRAJECTORY, POSES, MAP, GESTURES = FILES
 
 
 class Summary(msgspec.Struct, kw_only=True):
@@ -31,7 +34,9 @@ class Summary(msgspec.Struct, kw_only=True):
 class PoseSummary(Summary, kw_only=True):
     poses: int = 0
     quality: dict[str, int] = msgspec.field(default_factory=Counter)
+    poses_with_imu: int = 0
     path_length_m: float = 0.0
+    map: dict[str, float] = {}
 
 
 class GestureSummary(Summary, kw_only=True):
@@ -42,6 +47,8 @@ class GestureSummary(Summary, kw_only=True):
 
 class Results(ABC):
     summary: Summary
+    wanted_kinds: tuple[str, ...] = ()
+    """The data on the way that it needs."""
     _first_ns: int | None = None
 
     def note(self, frame: AnyFrame) -> None:
@@ -53,12 +60,19 @@ class Results(ABC):
     def lines(self, message: Message) -> Iterator[tuple[str, bytes]]:
         """Which of the summary's files get a line for this message, and those lines."""
 
+    def finish(self) -> dict[str, bytes]:
+        """Complete the summary, and give those of its files that are not written line by line."""
+        return {}
+
 
 class PoseResults(Results):
     summary: PoseSummary
+    wanted_kinds = (Points.kind,)
 
-    def __init__(self) -> None:
-        self.summary = PoseSummary(files=(TRAJECTORY, POSES))
+    def __init__(self, rig: Rig) -> None:
+        self.summary = PoseSummary(files=(TRAJECTORY, POSES, MAP))
+        self._rig = rig
+        self._map = self._fullest_map = PointMap(rig)
         self._previous: Pose | None = None
 
     def lines(self, message: Message) -> Iterator[tuple[str, bytes]]:
@@ -66,10 +80,27 @@ class PoseResults(Results):
             self._count(message)
             yield POSES, to_json(message)
             yield TRAJECTORY, _tum_line(message)
+        elif isinstance(message, Points) and self._previous:
+            self._add_to_map(self._previous, message)
+
+    def finish(self) -> dict[str, bytes]:
+        kept = self._fullest_map
+        vertices = kept.vertices()
+        self.summary.map = {"points": len(vertices), "voxel_m": kept.voxel_m, "epoch": kept.epoch}
+        return {MAP: to_ply(vertices, kept.voxel_m)}
+
+    def _add_to_map(self, pose: Pose, points: Points) -> None:
+        """Epochs have origins of their own and cannot share a map, so the fullest is kept."""
+        if pose.epoch != self._map.epoch:
+            self._map = PointMap(self._rig, pose.epoch)
+        self._map.add(pose, points)
+        if self._map.hits > self._fullest_map.hits:
+            self._fullest_map = self._map
 
     def _count(self, pose: Pose) -> None:
         previous, self._previous = self._previous, pose
         self.summary.poses += 1
+        self.summary.poses_with_imu += pose.used_imu
         self.summary.quality[pose.quality] += 1
         if previous is not None and previous.epoch == pose.epoch:
             self.summary.path_length_m += math.dist(previous.position_m, pose.position_m)

@@ -7,16 +7,18 @@ from typing import Literal
 from radar_drivers.errors import InputError
 
 DeviceName = Literal["awr1843", "bgt60tr13c"]
+Alignment = Literal["rigid", "start", "none"]
 Provider = Literal["auto", "cpu", "cuda"]
 Rotation = Literal[0, 90, 180, 270]
 
 OWN_OPTIONS: dict[DeviceName, set[str]] = {
-    "awr1843": {"data_port", "rig", "odometry"},
+    "awr1843": {"data_port", "rig", "odometry", "imu"},
     "bgt60tr13c": {"uuid", "rotate", "range_m", "range_offset_m", "threshold"},
 }
 """All other options apply to every device."""
 
 MAX_RANGE_OFFSET_M = 0.5
+BAUDS = range(1200, 12_000_001)
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5556"
 DEFAULT_NAME = "radar"
 
@@ -50,6 +52,28 @@ class BoardSettings:
     data_port: str | None = None
     uuid: str | None = None
     profile: Path | None = None
+
+
+@dataclass(frozen=True)
+class ImuSettings:
+    """Where a live IMU's samples come from."""
+
+    source: str
+    baud: int | None = None
+
+    def __post_init__(self) -> None:
+        if not self.source:
+            raise InputError("--imu takes a serial port, an IIO device or a ZeroMQ endpoint")
+        if self.baud is not None and self.kind != "serial":
+            raise InputError(f"{self.source} is not a serial port: leave out --imu-baud")
+        if self.baud is not None and self.baud not in BAUDS:
+            raise InputError(f"--imu-baud must be from {BAUDS[0]} to {BAUDS[-1]}")
+
+    @property
+    def kind(self) -> Literal["serial", "iio", "socket"]:
+        if self.source.startswith(("tcp://", "ipc://")):
+            return "socket"
+        return "iio" if Path(self.source).name.startswith("iio:") else "serial"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -47,6 +47,11 @@ class Trajectory:
         """The same movement, in the frame of its first pose."""
         return self._moved(self.rotation[0].inv(), self.position_m[0], np.zeros(3))
 
+    def starting_as(self, other: "Trajectory") -> "Trajectory":
+        """The same movement, from the other's first pose."""
+        turn = other.rotation[0] * self.rotation[0].inv()
+        return self._moved(turn, self.position_m[0], other.position_m[0])
+
     def aligned_to(self, other: "Trajectory") -> "Trajectory":
         """Turned and shifted, never scaled, to the least squared distance pose by pose (Kabsch)."""
         centre_m, other_centre_m = self.position_m.mean(axis=0), other.position_m.mean(axis=0)
@@ -94,9 +99,10 @@ def read_tum(path: Path) -> Trajectory:
 
 def _checked(rows: Rows) -> Array:
     values = rows.values
-    rows.require(np.isfinite(values).all(axis=1), "a value is missing or not finite")
+    largest = abs(values).max(axis=1)
+    rows.require(np.isfinite(largest), "a value is missing or not finite")
     rows.require(abs(values[:, 0]) < _MAX_MAGNITUDE, "t must be a time in seconds")
-    rows.require((abs(values) < _MAX_MAGNITUDE).all(axis=1), "a value is too large for a pose")
+    rows.require(largest < _MAX_MAGNITUDE, "a value is too large for a pose")
     is_unit = abs(np.linalg.norm(values[:, 4:], axis=1) - 1) < 0.05
     rows.require(is_unit, "qx qy qz qw must have length 1; write 0 0 0 1 where it is unknown")
     return values

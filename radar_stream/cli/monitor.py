@@ -2,14 +2,13 @@
 
 import sys
 
+from radar_drivers.imu import ImuHealth
 from radar_stream.cli import wording
 from radar_stream.cli.output import say
 from radar_stream.messages import Gesture, Message, Pose, Status
-from radar_stream.readings import Feed, Sensor
 from radar_stream.service.publisher import open_publisher
 from radar_stream.service.stopping import Stop
 from radar_stream.service.supervisor import Radar, serve
-from radar_stream.settings import EstimatorSettings
 
 
 class Monitor:
@@ -20,6 +19,7 @@ class Monitor:
         self._states: dict[str, str] = {}
         self._places: dict[str, str] = {}
         self._remarks: set[str] = set()
+        self._imus: dict[str, ImuHealth] = {}
 
     def __call__(self, message: Message) -> None:
         match message:
@@ -31,6 +31,7 @@ class Monitor:
             case Status():
                 self._show_status(message)
                 self._show_new_remarks(message)
+                self._show_imu_news(message)
 
     def _show_status(self, status: Status) -> None:
         sensor = status.sensor
@@ -39,6 +40,12 @@ class Monitor:
         elif self._every_second and status.state == "streaming":
             say(f"{sensor}: {wording.flow_text(status)}{self._places.get(sensor, '')}")
         self._states[sensor] = status.state
+
+    def _show_imu_news(self, status: Status) -> None:
+        if status.imu:
+            for line in wording.imu_news(self._imus.get(status.sensor, ImuHealth()), status.imu):
+                say(f"{status.sensor}: {line}", sys.stderr)
+            self._imus[status.sensor] = status.imu
 
     def _show_new_remarks(self, status: Status) -> None:
         if status.state == "starting":  # The board's mounting may yet change them.
@@ -49,11 +56,9 @@ class Monitor:
                 say(line, sys.stderr)
 
 
-def serve_aloud(
-    sensor: Sensor, feed: Feed, settings: EstimatorSettings, endpoint: str, stop: Stop
-) -> None:
+def serve_aloud(radar: Radar, endpoint: str, stop: Stop) -> None:
     with open_publisher(endpoint) as publisher:
         say(f"Publishing on {publisher.endpoint}")
         # Few lines go into a pipe: one that nobody reads would fill up and halt the service.
         monitor = Monitor(every_second=sys.stdout.isatty())
-        serve([Radar(sensor, feed, settings)], publisher, stop, monitor)
+        serve([radar], publisher, stop, monitor)

@@ -3,14 +3,18 @@
 import shlex
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import astuple
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import msgspec
 
 from radar_stream.cli.wording import remarks
 from radar_stream.devices import Scorecard
 from radar_stream.results import GestureSummary, PoseSummary, Summary
+
+if TYPE_CHECKING:  # It loads SciPy, which most commands do without.
+    from radar_stream.evaluation.odometry import Report
 
 
 def say(line: str, file: TextIO | None = None) -> None:
@@ -52,6 +56,29 @@ def show_replay(summary: Summary, out: Path) -> None:
             f"The capture lacks {summary.losses.lost_frames} frames, "
             f"and {summary.losses.dropped_points} of its points were not finite."
         )
+
+
+def show_evaluation(report: "Report", *, as_json: bool) -> None:
+    if as_json:
+        write_json(msgspec.json.encode(report))
+        return
+    say(
+        f"{report.poses} poses over {report.duration_s:.1f} s and {report.path_length_m:.2f} m "
+        f"({report.coverage:.0%} of the truth), alignment {report.alignment}"
+    )
+    errors = {"absolute (ATE)": report.ate}
+    if relative := report.relative:
+        errors[f"over {relative.segment_m:g} m"] = relative.translation
+    say(f"{'Error in m':16}" + "".join(f"{n:>9}" for n in ("RMSE", "mean", "median", "std", "max")))
+    for name, error in errors.items():
+        say(f"  {name:14}" + "".join(f" {value:8.3f}" for value in astuple(error)))
+    if relative:
+        say(
+            f"Relative error (RMS) over {relative.segments} stretches: "
+            f"{relative.translation_percent:.2f} % and {relative.rotation_rmse_deg:.2f} degrees"
+        )
+    else:
+        say("No relative error: no two poses lie --segment-m apart along the path.")
 
 
 def show_facts(facts: Mapping[str, object], *, as_json: bool) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from radar_drivers.imu import ImuHealth
 from radar_stream import messages
 from radar_stream.messages import FrameMessage, Message, Status
 
@@ -44,7 +45,18 @@ def flow_text(status: Status) -> str:
         parts.append(f"{status.dropped_frames} frames dropped, {status.lost_frames} lost")
     if status.restarts:
         parts.append(f"{status.restarts} restarts")
+    if status.imu:
+        parts.append(f"IMU {status.imu.state}")
     return ", ".join(parts)
+
+
+def imu_news(before: ImuHealth, now: ImuHealth) -> list[str]:
+    """A line as an outage begins, and one as it ends. Both may fall between two reports."""
+    has_failed = now.outages > before.outages
+    lines = [f"Carrying on without the IMU. {now.problem or ''}".strip()] if has_failed else []
+    if now.state == "streaming" and (has_failed or before.problem):
+        lines.append("Using the IMU again.")
+    return lines
 
 
 def remarks(gestures_off: str | None, clipping: Mapping[str, float]) -> list[str]:

@@ -50,8 +50,8 @@ def stage(sensor: Sensor, settings: EstimatorSettings, models: Models) -> Stage:
     return OdometryStage(sensor, settings, models)
 
 
-def results(facts: Facts) -> PoseResults:
-    return PoseResults()
+def results(sensor: Sensor, facts: Facts) -> PoseResults:
+    return PoseResults(sensor.rig)
 
 
 def emulator(capture: Path | None, profile: Path | None, link: Path | None) -> Emulator:

@@ -68,7 +68,7 @@ def stage(sensor: Sensor, settings: EstimatorSettings, models: Models) -> Stage:
     return GestureStage(sensor, sensor.chirps, settings, models)
 
 
-def results(facts: Facts) -> GestureResults:
+def results(sensor: Sensor, facts: Facts) -> GestureResults:
     return GestureResults(facts.gestures_off)
 
 

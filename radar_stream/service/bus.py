@@ -15,6 +15,7 @@ import msgspec
 import zmq
 from msgspec import Struct
 
+from radar_drivers.imu import ImuHealth
 from radar_stream.messages import MAX_MESSAGE_BYTES, StageMessage, pack_array, unpack_array
 from radar_stream.readings import Losses, Reading
 from radar_stream.service.stopping import POLL_S, Stop
@@ -66,6 +67,7 @@ class Tally(Item):
     frames: int = 0
     dropped_frames: int = 0
     losses: Losses = msgspec.field(default_factory=Losses)
+    imu: ImuHealth | None = None
 
 
 class Finished(Item):

@@ -33,16 +33,25 @@ def bound(listener: "zmq.Socket[bytes]", endpoint: str) -> Iterator[str]:
     with ExitStack() as cleanup:
         try:
             if endpoint.startswith("ipc://"):
-                path = _ipc_path(endpoint)
+                path = _ipc_path(endpoint, "publish on")
                 listener.setsockopt(zmq.USE_FD, _listen_at(path))
                 cleanup.callback(path.unlink, missing_ok=True)
                 listener.bind(endpoint)
             else:
                 listener.ipv6 = "[" in endpoint
-                listener.bind(_loopback(endpoint))
+                listener.bind(_loopback(endpoint, "publish on"))
         except (OSError, zmq.ZMQError) as error:
             raise _explain(endpoint, error) from error
         yield listener.getsockopt_string(zmq.LAST_ENDPOINT)
+
+
+def local_peer(endpoint: str) -> str:
+    """A user's endpoint as it can be connected to, if it is on this machine."""
+    if endpoint.startswith("ipc://"):
+        return f"ipc://{_ipc_path(endpoint, 'read from')}"
+    if endpoint.endswith("*"):
+        raise InputError(f"cannot read from {endpoint}: give the publisher's port")
+    return _loopback(endpoint, "read from")
 
 
 @contextmanager
@@ -56,14 +65,14 @@ def inner_endpoint(folder: Path | None, name: str) -> str:
     return ANY_LOOPBACK_PORT if folder is None else f"ipc://{folder / name}"
 
 
-def _loopback(endpoint: str) -> str:
+def _loopback(endpoint: str, use: str) -> str:
     match = re.fullmatch(r"tcp://(.+):(\*|[0-9]{1,5})", endpoint)
     if not match or (match[2] != "*" and int(match[2]) > 65535):
         raise InputError(f"{endpoint!r} is not an endpoint: write {DEFAULT_ENDPOINT} or ipc://PATH")
     host = "127.0.0.1" if match[1] == "localhost" else match[1]
     if not _is_loopback(host):
         raise InputError(
-            f"will not publish on {endpoint}, as messages are not encrypted: "
+            f"will not {use} {endpoint}, as messages are not encrypted: "
             f"use tcp://127.0.0.1:{match[2]}, and an SSH tunnel from other machines"
         )
     return f"tcp://{host}:{match[2]}"
@@ -76,12 +85,12 @@ def _is_loopback(host: str) -> bool:
         return False
 
 
-def _ipc_path(endpoint: str) -> Path:
+def _ipc_path(endpoint: str, use: str) -> Path:
     path = endpoint.removeprefix("ipc://")
     if not HAS_IPC:
-        raise InputError(f"this system has no ipc sockets: publish on {DEFAULT_ENDPOINT}")
+        raise InputError(f"this system has no ipc sockets: {use} {DEFAULT_ENDPOINT}")
     if path in ("", "*") or path.startswith("@"):
-        raise InputError(f"cannot publish on {endpoint}: give the path of a socket file")
+        raise InputError(f"cannot {use} {endpoint}: give the path of a socket file")
     return Path(path)
 
 

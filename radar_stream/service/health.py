@@ -61,6 +61,7 @@ class Health:
             lost_frames=tally.losses.lost_frames,
             dropped_points=tally.losses.dropped_points,
             restarts=tally.losses.restarts,
+            imu=tally.imu,
             clipping=self._clipping.shares(),
             frame_rate_hz=(frames - self._window_start_frames) / window_s,
             pose_rate_hz=(poses - self._window_start_poses) / window_s,

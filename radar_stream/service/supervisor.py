@@ -19,6 +19,7 @@ from radar_stream.service.child import GRACE_S, Child, Task
 from radar_stream.service.driver import DriverTask
 from radar_stream.service.endpoints import inner_endpoint, private_folder
 from radar_stream.service.health import Health
+from radar_stream.service.imu_input import ImuInput
 from radar_stream.service.publisher import Publisher
 from radar_stream.service.stopping import POLL_S, Stop
 from radar_stream.service.worker import WorkerTask
@@ -34,6 +35,7 @@ class Radar:
     sensor: Sensor
     feed: Feed
     settings: EstimatorSettings
+    imu: ImuInput | None = None
 
 
 def serve(radars: Sequence[Radar], publisher: Publisher, stop: Stop, observe: Observer) -> None:
@@ -136,7 +138,7 @@ class _Supervisor:
         to_worker = bus.Outbox(self._context, worker.inbox)
         self._to_worker = self._cleanup.enter_context(closing(to_worker))
         for radar in self._radars:
-            task = DriverTask(radar.sensor.name, radar.feed, worker.inbox)
+            task = DriverTask(radar.sensor.name, radar.feed, worker.inbox, radar.imu)
             self._drivers.append(self._start(task))
 
     def _start(self, task: Task) -> Child:

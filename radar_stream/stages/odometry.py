@@ -2,8 +2,11 @@
 
 from collections.abc import Container, Iterator
 
+import numpy as np
+
 from radar_stream.messages import Imu, Message, Points, Pose, Projection
 from radar_stream.odometry import Odometry, OdometryModel
+from radar_stream.odometry.estimator import Estimate
 from radar_stream.processing.projection import project
 from radar_stream.readings import Frame, ImuBatch, Reading, Restart, Sensor
 from radar_stream.settings import EstimatorSettings
@@ -24,9 +27,10 @@ class OdometryStage:
     def handle(self, reading: Reading, wanted_kinds: Container[str] = ()) -> Iterator[Message]:
         match reading:
             case Frame(cloud=cloud):
-                yield self._pose(reading)
+                estimate = self._odometry.step(cloud)
+                yield self._pose(reading, estimate)
                 if Points.kind in wanted_kinds:
-                    yield Points(**header(self._sensor, reading), points=cloud.points)
+                    yield self._points(reading, estimate)
                 if Projection.kind in wanted_kinds:
                     yield Projection(**header(self._sensor, reading), image=project(cloud.points))
             case ImuBatch(samples=samples):
@@ -37,8 +41,7 @@ class OdometryStage:
                 self._odometry = Odometry(self._sensor.rig, self._mode, self._model)
                 self._first_epoch = self._epoch + 1
 
-    def _pose(self, frame: Frame) -> Pose:
-        estimate = self._odometry.step(frame.cloud)
+    def _pose(self, frame: Frame, estimate: Estimate) -> Pose:
         self._epoch = self._first_epoch + estimate.epoch
         return Pose(
             **header(self._sensor, frame),
@@ -50,7 +53,12 @@ class OdometryStage:
             twist_covariance=estimate.twist_covariance.tolist(),
             quality=estimate.quality,
             epoch=self._epoch,
+            used_imu=estimate.used_imu,
         )
+
+    def _points(self, frame: Frame, estimate: Estimate) -> Points:
+        static = estimate.static.astype(np.float32)
+        return Points(**header(self._sensor, frame), points=frame.cloud.points, static=static)
 
     def _imu(self, batch: ImuBatch) -> Imu:
         samples = batch.samples

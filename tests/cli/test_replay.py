@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-RESULTS = {"summary.json", "trajectory.tum", "poses.jsonl"}
+RESULTS = {"summary.json", "trajectory.tum", "poses.jsonl", "map.ply"}
 EXAMPLE = Path(__file__).parents[2] / "examples/subscribe.py"
 
 

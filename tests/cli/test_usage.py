@@ -8,7 +8,7 @@ from radar_stream.cli.commands import app
 from radar_stream.cli.commands.listening import Kind
 from radar_stream.messages import KINDS
 
-COMMANDS = ("demo", "run", "emulate", "replay", "info", "listen", "orient")
+COMMANDS = ("demo", "run", "emulate", "replay", "info", "listen", "orient", "evaluate")
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -50,6 +50,13 @@ def test_help_imports_nothing_heavy():
         ("run --device bgt60tr13c --port none --range-offset-m 7", "within 0.5 m"),
         ("run --device bgt60tr13c --port none --threshold 0", "above 0"),
         ("run --device bgt60tr13c --port none --profile absent.json", "absent.json"),
+        ("run --device bgt60tr13c --port none --imu port", "--imu does not apply"),
+        ("run --device awr1843 --port none --imu-baud 9600", "goes with --imu"),
+        ("run --device awr1843 --port none --imu port --imu-baud 0", "from 1200"),
+        ("run --device awr1843 --port none --imu iio:a --imu-baud 9600", "not a serial port"),
+        ("evaluate absent.tum absent.tum", "absent.tum"),
+        ("evaluate . .", "trajectory.tum"),
+        ("evaluate . . --segment-m 0", "above 0"),
         ("demo --model mine.onnx", "give --device"),
         ("demo --device awr1843 --threshold 0.5", "--threshold does not apply"),
         ("emulate --device bgt60tr13c --capture .", "not a Radar Fusion GUI recording"),

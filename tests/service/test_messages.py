@@ -24,7 +24,8 @@ NAMES = st.text(min_size=1, max_size=64).filter(lambda name: name.isprintable() 
 
 
 def points_message(points, sensor="radar"):
-    return Points(sensor=sensor, source="live", stamp_ns=1, frame=0, received_ns=2, points=points)
+    header = {"sensor": sensor, "source": "live", "stamp_ns": 1, "frame": 0, "received_ns": 2}
+    return Points(**header, points=points, static=np.ones(len(points), np.float32))
 
 
 def test_plain_msgpack_reads_a_pose(make_pose):
@@ -34,7 +35,7 @@ def test_plain_msgpack_reads_a_pose(make_pose):
     assert fields.keys() == {
         *("kind", "v", "sensor", "source", "run", "seq", "stamp_ns", "frame", "received_ns"),
         *("position_m", "orientation_xyzw", "velocity_mps", "angular_velocity_radps"),
-        *("pose_covariance", "twist_covariance", "quality", "epoch"),
+        *("pose_covariance", "twist_covariance", "quality", "epoch", "used_imu"),
     }
     assert fields["pose_covariance"] == np.eye(6).tolist()
     assert json.loads(messages.to_json(make_pose(sensor="front"))) == fields

@@ -5,11 +5,11 @@ import signal
 from cyclopts import CycloptsError
 
 from radar_drivers.errors import InputError
-from radar_stream.cli.commands import boards, captures, listening
+from radar_stream.cli.commands import boards, captures, listening, scoring
 from radar_stream.cli.commands.common import app
 from radar_stream.service.stopping import on_stop_signals
 
-__all__ = ["app", "boards", "captures", "dispatch", "listening"]
+__all__ = ["app", "boards", "captures", "dispatch", "listening", "scoring"]
 
 
 def dispatch(tokens: list[str]) -> None:

@@ -23,6 +23,7 @@ from radar_stream.settings import (
     OWN_OPTIONS,
     BoardSettings,
     DeviceName,
+    ImuSettings,
     refuse_foreign_options,
 )
 
@@ -79,6 +80,8 @@ def run(
     *,
     device: Device,
     rig: Path | None = None,
+    imu: str | None = None,
+    imu_baud: int | None = None,
     name: Name = DEFAULT_NAME,
     publish: str = DEFAULT_ENDPOINT,
     board: Board = _ANY_BOARD,
@@ -90,19 +93,29 @@ def run(
     ----------
     rig
         awr1843: a rig.toml that places the radar on the body. Without it the body is the radar.
+    imu
+        awr1843: an IMU, as a serial port, iio:device0, or tcp://127.0.0.1:PORT or ipc://PATH.
+    imu_baud
+        awr1843: the speed of the IMU's serial port. By default 115200.
     publish
         Where to publish: a loopback address, or ipc://PATH.
     """
-    refuse_foreign_options(device, rig=rig, **asdict(board), **asdict(estimator))
+    refuse_foreign_options(device, rig=rig, imu=imu, **asdict(board), **asdict(estimator))
+    if imu is None and imu_baud is not None:
+        raise InputError("--imu-baud goes with --imu: give the IMU's serial port")
+    imu_settings = None if imu is None else ImuSettings(imu, imu_baud)
     stop = stop_on_signals()
     from radar_stream.cli.monitor import serve_aloud
     from radar_stream.devices import load_device
     from radar_stream.readings import Sensor
     from radar_stream.rig import Rig, load_rig
+    from radar_stream.service.imu_input import ImuInput
+    from radar_stream.service.supervisor import Radar
 
     feed = load_device(device).feed(board, estimator)
     sensor = Sensor(name, device, "live", load_rig(rig) if rig else Rig(), feed.chirps)
-    serve_aloud(sensor, feed, estimator, publish, stop)
+    imu_input = ImuInput(imu_settings, sensor.rig.imu) if imu_settings else None
+    serve_aloud(Radar(sensor, feed, estimator, imu_input), publish, stop)
 
 
 @command("emulate --device awr1843 --link /tmp/radar")

@@ -60,11 +60,12 @@ def replay(
     from radar_stream.captures import open_capture, sensor_of
     from radar_stream.cli.monitor import serve_aloud
     from radar_stream.service.playback import CaptureFeed
+    from radar_stream.service.supervisor import Radar
 
     opened = open_capture(capture, profile)
     sensor = sensor_of(opened, name, estimator, rig)
     feed = CaptureFeed(opened, speed or 1.0, loop=loop)
-    serve_aloud(sensor, feed, estimator, publish or DEFAULT_ENDPOINT, stop)
+    serve_aloud(Radar(sensor, feed, estimator), publish or DEFAULT_ENDPOINT, stop)
 
 
 @command("info drive.dat --json")
