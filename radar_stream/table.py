@@ -22,7 +22,8 @@ _SEPARATORS = (",", ";", "\t", "|", " ")
 _FILLER = "".join(_SEPARATORS) + '"'
 _NO_ROW = ("", "#", "# ", "##")  # Not any #, which also opens a spreadsheet's #DIV/0!.
 _MISSING = ("", "na", "n/a", "#n/a", "null", "none")
-_OPENS_WITH_NUMBER = re.compile(r"\W*\d[\d.,eE+-]*[\s,;|\"]+\W*\d")
+_CELL = re.compile(r'[^\s,;|"]+')
+_NUMBER = re.compile(r"\W?\d[\d.eE+-]*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +85,7 @@ def _find_first_row(text: IO[Any], path: Path, columns: Sequence[str]) -> tuple[
     names = list(columns)
     for number in range(MAX_TITLE_LINES + 1):
         start, line = text.tell(), text.readline(MAX_LINE_CHARS).strip()
-        if line.startswith("#") or not _OPENS_WITH_NUMBER.match(line):
+        if not _is_row(line):
             _check_order(path, re.findall(r"\w+", line.lower()), names)
             continue
         text.seek(start)
@@ -93,6 +94,12 @@ def _find_first_row(text: IO[Any], path: Path, columns: Sequence[str]) -> tuple[
                 return number, _Parser(path, separator, names, names)
         raise InputError(f"{path}, line {number + 1}: a row should hold {' '.join(names)}")
     raise InputError(f"{path} has no rows: it should be UTF-8 text with {' '.join(names)} a line")
+
+
+def _is_row(line: str) -> bool:
+    """Mostly numbers, so that a damaged first row is refused and does not pass for a title."""
+    cells = _CELL.findall(line) if line[:2] not in _NO_ROW else []
+    return sum(_NUMBER.fullmatch(cell) is not None for cell in cells) > max(len(cells) / 2, 2)
 
 
 def _check_order(path: Path, words: list[str], names: list[str]) -> None:

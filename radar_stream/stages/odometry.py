@@ -5,8 +5,7 @@ from collections.abc import Container, Iterator
 import numpy as np
 
 from radar_stream.messages import Imu, Message, Points, Pose, Projection
-from radar_stream.odometry import Odometry, OdometryModel
-from radar_stream.odometry.estimator import Estimate
+from radar_stream.odometry import Estimate, Odometry, OdometryModel
 from radar_stream.processing.projection import project
 from radar_stream.readings import Frame, ImuBatch, Reading, Restart, Sensor
 from radar_stream.settings import EstimatorSettings

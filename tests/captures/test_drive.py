@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from radar_drivers.errors import InputError
-from radar_stream.captures import drive, table
+from radar_stream import table
+from radar_stream.captures import drive
 from radar_stream.captures.drive import DriveFolder
 from radar_stream.readings import Frame, ImuBatch
 

@@ -99,6 +99,7 @@ def test_tum_files_as_people_keep_them(tmp_path, text):
         ("", "no rows"),
         ("1 0 0 0 0 1 0 0 0 0 1 0\n", "line 1: a row should hold t x y z"),
         ("# t x y z qw qx qy qz\n" + ROWS, "another order"),
+        ("n/a 0 0 0 0 0 0 1\n" + ROWS, "line 1: a value is missing"),
         (ROWS + "3 1 2\n", "line 3"),
         (ROWS + "3 nan 0 0 0 0 0 1\n", "line 3: a value is missing"),
         (ROWS + "3 0 0 0 0 0 0 0\n", "line 3: qx qy qz qw must have length 1"),

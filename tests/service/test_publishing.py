@@ -92,7 +92,7 @@ def test_the_publisher_knows_what_is_wanted(publisher):
 @pytest.mark.parametrize("host", ["*", "0.0.0.0", "[::]", "192.0.2.1", "eth0", "127.0.0.1.invalid"])
 def test_only_loopback_is_accepted(host):
     with pytest.raises(InputError, match="not encrypted"):
-        endpoints._loopback(f"tcp://{host}:5556")
+        endpoints.local_peer(f"tcp://{host}:5556")
 
 
 @pytest.mark.parametrize(
