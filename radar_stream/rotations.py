@@ -56,4 +56,5 @@ def to_quaternion(matrix: Array) -> Array:
         (h - f, c - g, d - b, 1 + a + e + i),
     )
     row = rows[max(range(4), key=lambda part: rows[part][part])]
-    return np.array(row) / math.copysign(math.hypot(*row), row[3])
+    xyzw: Array = np.array(row) / math.copysign(math.hypot(*row), row[3])
+    return xyzw

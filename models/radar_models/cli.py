@@ -6,8 +6,9 @@ import traceback
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Annotated
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, validators
 
 from radar_drivers.errors import InputError, RadarError
 
@@ -27,7 +28,9 @@ for group in (train, export, study):
 
 
 @train.command(name="odometry", help_prologue="Example: radar-models train odometry --out runs/a")
-def train_odometry(*, out: Path, recipe: str = "odometry") -> None:
+def train_odometry(
+    *, out: Path, recipe: str = "odometry", data: tuple[Path, ...] = (), drives: int | None = None
+) -> None:
     """Train mm-SNN. Run it again with the same --out to resume.
 
     Parameters
@@ -36,17 +39,46 @@ def train_odometry(*, out: Path, recipe: str = "odometry") -> None:
         The folder for the checkpoint and for odometry.onnx.
     recipe
         A TOML file, or one of those that come with the package: odometry, paper.
+    data
+        Drive folders with a truth.tum, milliEgo's h5 files, or folders that hold either.
+    drives
+        How many drives to simulate. By default the recipe's number, or none with --data.
     """
     from radar_models.odometry import train as odometry
     from radar_models.odometry.recipe import Recipe
     from radar_models.recipes import load_recipe
 
-    settings = load_recipe(recipe, Recipe)
-    first = settings.data.first_seed
-    odometry.train(
-        settings, odometry.simulate(settings, range(first, first + settings.data.drives)), out
-    )
-    export_odometry(out / odometry.CHECKPOINT, out=out / odometry.MODEL)
+    settings = odometry.with_recordings(load_recipe(recipe, Recipe), data, drives)
+    print(f"wrote {odometry.train(settings, out)}")
+
+
+@study.command(name="odometry", help_prologue="Example: radar-models study odometry")
+def study_odometry(
+    *,
+    out: Path = Path("runs/odometry-study"),
+    data: Path | None = None,
+    seeds: Annotated[int, Parameter(validator=validators.Number(gte=1))] = 3,
+    recipe: str = "odometry-study",
+) -> None:
+    """Compare mm-SNN with its non-spiking twin, by attention module and under noise.
+
+    Parameters
+    ----------
+    out
+        The folder for report.md, its pictures and each trial's scores. Use it again to resume.
+    data
+        milliEgo's data set, with its folders train and val. By default, simulated drives.
+    seeds
+        How often each network is trained.
+    recipe
+        A TOML file, or one of those that come with the package: odometry-study, paper.
+    """
+    from radar_models.odometry.recipe import Recipe
+    from radar_models.odometry.report import write_report
+    from radar_models.odometry.study import run_study
+    from radar_models.recipes import load_recipe
+
+    print(write_report(run_study(load_recipe(recipe, Recipe), data, seeds, out), out))
 
 
 @export.command(

@@ -24,6 +24,7 @@ Count = Annotated[int, msgspec.Meta(ge=1)]
 Losses = dict[str, Tensor]
 
 _CHECKPOINT_EVERY_S = 30.0
+_MIN_PARALLEL_ITEMS = 4  # a worker takes seconds to import PyTorch
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
 
@@ -58,7 +59,7 @@ def in_parallel(
 ) -> Iterator[Result]:
     """`work` on each item, in order, on every core that this process may use."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    if cores == 1 or len(items) < 4:
+    if cores == 1 or len(items) < _MIN_PARALLEL_ITEMS:
         yield from progress(map(work, items), description, len(items))
         return
     with ProcessPoolExecutor(cores, multiprocessing.get_context("spawn")) as pool:

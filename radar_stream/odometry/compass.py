@@ -8,8 +8,17 @@ import math
 import numpy as np
 
 from radar_stream.odometry.doppler import DopplerFrame, Trust
-from radar_stream.odometry.filter import POSITION, RATE, MotionFilter
+from radar_stream.odometry.filter import MotionFilter
 from radar_stream.odometry.heading import LocalMap, Sighting
+from radar_stream.odometry.kalman import (
+    CLOCK_OFFSET,
+    HEADING,
+    MAP_HEADING,
+    MOUNT,
+    POSITION,
+    RATE,
+    SIZE,
+)
 from radar_stream.rotations import Array
 
 _SETTLE_S = 0.4  # without a turn for this long, a still radar's pose is held
@@ -19,8 +28,7 @@ _TURN_SIGMAS = 2.5
 _MIN_TURN_RAD = 0.05
 _FREEZE_AFTER_S = 2.0
 _MATCH_EVERY_WITH_GYRO_S = 0.19  # the map then only has to tell the gyro's bias
-_SHIFT = 1.0
-_SPREAD = 1.0
+_MAP_WALK_RADPS = 0.3  # driving straight twists the map as much as a turn at this rate
 
 
 class Compass:
@@ -76,12 +84,24 @@ class Compass:
     def _follow_map(self, sighting: Sighting, noise_rad: float, duration_s: float) -> None:
         motion = self._motion
         match = self._map.match(sighting, *motion.radar_pose(), duration_s)
-        motion.update(motion.against_map(), np.array([[match.information]]), np.array([match.pull]))
+        motion.update(self._against_map(), np.array([[match.information]]), np.array([match.pull]))
         self.settle()
         # A frozen map shows even the slowest turn in the end. It thaws if the scene changes.
         if self._held_s < _FREEZE_AFTER_S or not match.information:
             share = self._map.add(sighting, *motion.radar_pose(), duration_s)
-            motion.blend_into_map(share, noise_rad, duration_s)
+            # The map takes on that share of the heading's error. Objects also look different
+            # from elsewhere, so it twists by itself too.
+            motion.accumulate(slice(MAP_HEADING, MAP_HEADING + 1), share * self._against_map())
+            twist = _MAP_WALK_RADPS**2 + motion.state[RATE] @ motion.state[RATE]
+            motion.covariance[MAP_HEADING, MAP_HEADING] += twist * noise_rad**2 * duration_s
+
+    def _against_map(self) -> Array:
+        """The one row by which the radar's heading against the map depends on the error state."""
+        motion, jacobian = self._motion, np.zeros((1, SIZE))
+        jacobian[0, HEADING], jacobian[0, MAP_HEADING] = 1.0, -1.0
+        jacobian[0, MOUNT] = motion.rotation[2]
+        jacobian[0, CLOCK_OFFSET] = motion.rotation[2] @ motion.state[RATE] * motion.has_imu
+        return jacobian
 
     def _gyro_is_quiet(self) -> bool:
         spread_radps = np.sqrt(self._motion.covariance[RATE, RATE].diagonal())
@@ -92,7 +112,7 @@ class Compass:
         motion = self._motion
         if self._held_rotation is None:
             return math.hypot(*motion.state[RATE]) < _QUIET_BY_MAP_RADPS
-        turn, against_map = motion.rotation @ self._held_rotation.T, motion.against_map()[0]
+        turn, against_map = motion.rotation @ self._held_rotation.T, self._against_map()[0]
         spread_rad = math.sqrt(max(against_map @ motion.covariance @ against_map, 0.0))
         return abs(math.atan2(turn[1, 0], turn[0, 0])) < max(
             _MIN_TURN_RAD, _TURN_SIGMAS * spread_rad
@@ -108,7 +128,7 @@ def _sighting(frame: DopplerFrame, static: Array, trust: Trust | None) -> Sighti
     points_m = scan.rays * scan.range_m[:, None]
     variance = np.full(len(scan), noise_rad**2)
     if trust:
-        shift_rad = trust.azimuth_shift * noise_rad * _SHIFT
+        shift_rad = trust.azimuth_shift * noise_rad
         points_m[:, :2] += points_m[:, 1::-1] * shift_rad[:, None] * [-1, 1]
-        variance *= trust.azimuth_spread ** (2 * _SPREAD)
+        variance *= trust.azimuth_spread**2
     return Sighting.of(points_m, scan.range_m, variance, static * scan.weight)

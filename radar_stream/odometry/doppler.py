@@ -10,27 +10,30 @@ from functools import cached_property
 
 import numpy as np
 
+from radar_stream.odometry.kalman import EYE3
 from radar_stream.odometry.noise import TAIL, DopplerNoise
 from radar_stream.odometry.scan import SECTORS, Scan
 from radar_stream.rotations import Array
 
 _STATIC_ODDS = 3.0
 _ZERO_SHARE = 0.25  # of the strays, those that keep their distance
-_MAX_BOOST = 3.0
-_ROUNDING = 0.25
-_COMMON_MPS = 0.005
-_COMMON_SHARE = 0.003
-_LASTING_SHARE = 0.4
-_ABEAM = 0.2
-_FREE = 0.5
-_PER_STILL_DIRECTION = 4.0
+_MAX_BOOST = 3.0  # how far a network may raise a point's odds
 _ITERATIONS = 3
+_ABEAM_COSINE = 0.35
 _BROAD_VOTES, _BROAD_M = 1.5, 0.35
-_WRAP_PENALTY = 2.0  # log-odds against a speed for which the radar was not set up
 
+# In log-likelihood.
+_PER_STILL_DIRECTION = 4.0
+_WRAP_PENALTY = 2.0
+
+# The error that lasts from frame to frame: of the step, of the speed, and of a frame's variance.
+_ROUNDING_SHARE = 0.25
+_COMMON_MPS, _COMMON_SHARE = 0.005, 0.003
+_LASTING_SHARE = 0.4
+
+_T_PEAK = math.gamma((TAIL + 1) / 2) / math.gamma(TAIL / 2) / math.sqrt(TAIL * math.pi)
 _TRIPLES = np.random.default_rng(0).random((48, 3))
 _WRAPS = np.resize([0, 0, 0, 0, 1, -1], len(_TRIPLES))
-_IDENTITY = np.eye(3)
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,7 +122,7 @@ class DopplerFrame:
             weighted = scan.rays.T * (static * scan.weight * (1 + 1 / TAIL) / (tail * variance))
             information = weighted @ scan.rays
             pull = information @ (velocity_mps - prior.velocity_mps) - weighted @ residual_mps
-            step = np.linalg.solve(_IDENTITY + information @ prior.covariance, pull)
+            step = np.linalg.solve(EYE3 + information @ prior.covariance, pull)
             velocity_mps = prior.velocity_mps + prior.covariance @ step
             spread = variance
         # A point whose noise spans most of what a stray could show agrees with any velocity.
@@ -136,7 +139,7 @@ class DopplerFrame:
         noise = self.noise.floor_mps**2 + (0.5 * self.noise.angle_rad * scan.doppler_mps) ** 2
         residual_mps = scan.residual_mps(prior.velocity_mps)[triples]
         residual_mps += _WRAPS[:, None] * (2 * (scan.max_doppler_mps or 0.0))
-        spread = rays @ gain + noise[triples][..., None] * _IDENTITY
+        spread = rays @ gain + noise[triples][..., None] * EYE3
         steps = np.linalg.solve(spread, residual_mps[..., None])
         shifts_mps = (gain @ steps)[..., 0]
         # Each shift's squared distance in the prior, with no inverse of its covariance.
@@ -155,19 +158,17 @@ class DopplerFrame:
         score, other_score = self.scores(np.array([velocity_mps, other_mps]))
         return float(score - other_score)
 
-    def lead_over_standstill(self, fit: Fit) -> float:
-        """As `lead`, but a fit must answer for each direction in which things keep their distance.
+    def lead_over_standstill(self, velocity_mps: Array) -> float:
+        """As `lead`, but it must answer for each direction in which things keep their distance.
 
-        All along a wall that is being passed the Doppler is zero, so points abeam count for neither.
+        All along a wall that is passed the Doppler is zero, so points abeam count for neither.
         """
-        ahead_mps = self.scan.rays @ fit.velocity_mps
-        is_abeam = self.is_zero & (np.abs(ahead_mps) < _ABEAM * math.hypot(*fit.velocity_mps))
-        moving, still = self._evidence(np.array([fit.velocity_mps, np.zeros(3)]))
+        ahead_mps = self.scan.rays @ velocity_mps
+        is_abeam = self.is_zero & (np.abs(ahead_mps) < _ABEAM_COSINE * math.hypot(*velocity_mps))
+        moving, still = self._evidence(np.array([velocity_mps, np.zeros(3)]))
         against = np.bincount(self.scan.cell % SECTORS, self.zero_weight * ~is_abeam)
-        lead = (moving - still) @ (self.scan.weight * ~is_abeam) - self._unlikeliness(
-            fit.velocity_mps
-        )
-        return float(lead - _PER_STILL_DIRECTION * max(np.minimum(against, 1).sum() - _FREE, 0))
+        lead = (moving - still) @ (self.scan.weight * ~is_abeam) - self._unlikeliness(velocity_mps)
+        return float(lead - _PER_STILL_DIRECTION * max(np.minimum(against, 1).sum() - 0.5, 0))
 
     def is_broad(self, fit: Fit) -> bool:
         """Whether a movement shows at several ranges, and so cannot be one object's own."""
@@ -181,11 +182,11 @@ class DopplerFrame:
         """The covariance of the part of a fit's error that the next frames will repeat."""
         speed_mps, step_mps = math.hypot(*fit.velocity_mps), self.noise.bins.step_mps
         # At a speed of a few bins, all points are rounded the same way.
-        rounding_mps = _ROUNDING * step_mps**2 / (step_mps + speed_mps)
+        rounding_mps = _ROUNDING_SHARE * step_mps**2 / (step_mps + speed_mps)
         common = _COMMON_MPS**2 + rounding_mps**2 + (_COMMON_SHARE * speed_mps) ** 2
         # The same objects are seen again, with much the same errors of angle.
-        own = np.linalg.inv(fit.information + _IDENTITY / (0.1 + 0.1 * speed_mps) ** 2)
-        covariance: Array = _LASTING_SHARE * own + common * _IDENTITY
+        own = np.linalg.inv(fit.information + EYE3 / (0.1 + 0.1 * speed_mps) ** 2)
+        covariance: Array = _LASTING_SHARE * own + common * EYE3
         return covariance
 
     def learn(self, fit: Fit, duration_s: float) -> None:
@@ -204,14 +205,12 @@ class DopplerFrame:
     def _unlikeliness(self, velocities_mps: Array) -> Array:
         """Speeds past the wrap fit by chance more often than people choose such a profile."""
         speed_mps = np.sqrt((velocities_mps**2).sum(axis=-1))
-        return _WRAP_PENALTY * np.maximum(
+        penalty: Array = _WRAP_PENALTY * np.maximum(
             speed_mps / (self.scan.max_doppler_mps or math.inf) - 1, 0
         )
+        return penalty
 
     def _static_odds(self, residual_mps: Array, variance: Array) -> tuple[Array, Array]:
         """The odds that each point is static given its residual, and the Student-t's base term."""
         tail = 1 + residual_mps**2 / (TAIL * variance)
         return _T_PEAK * self._odds / np.sqrt(variance * tail ** (TAIL + 1)), tail
-
-
-_T_PEAK = math.gamma((TAIL + 1) / 2) / math.gamma(TAIL / 2) / math.sqrt(TAIL * math.pi)

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from radar_stream.odometry.doppler import Belief, DopplerFrame
+from radar_stream.odometry.flow import FLOW_FEATURES, Flow
 from radar_stream.odometry.inertial import ImuStep
 from radar_stream.odometry.scan import Scan
 from radar_stream.processing.projection import AzimuthElevation, Picture, Polar, RangeAzimuth
@@ -32,7 +33,7 @@ class InputSpec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
     snn_only: bool = False
     """Trained on pictures alone, so nothing says that it agrees with Doppler."""
     range_azimuth: RangeAzimuth | None = None
-    """With this view come Doppler and the points themselves. The paper's network has none."""
+    """With this view come Doppler, flow and the points themselves. The paper's network has none."""
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Of the inputs for a frame with one point."""
@@ -42,6 +43,7 @@ class InputSpec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
         return {
             **shapes,
             "context": (CONTEXT_FEATURES,),
+            "flow": (FLOW_FEATURES,),
             "range_azimuth": self.range_azimuth.shape,
             "points": (1, POINT_FEATURES),
             "agreement": (1, AGREEMENT_FEATURES),
@@ -55,6 +57,7 @@ class Observation:
     unit_mps: float
     """The unit of the inputs' Doppler, and of the velocity that the network gives."""
     frame: DopplerFrame
+    duration_s: float
 
 
 class Features:
@@ -63,6 +66,7 @@ class Features:
     def __init__(self, spec: InputSpec) -> None:
         self._spec = spec
         self._pool = deque[Polar](maxlen=spec.pooled_frames)
+        self._flow = Flow()
         self._imu_phases = (np.arange(spec.imu_samples) + 0.5) / spec.imu_samples
 
     def of(
@@ -86,9 +90,10 @@ class Features:
         if view:
             context = [imu is not None, math.log(duration_s * 20), math.log(unit_mps)]
             inputs["context"] = np.array([*context, math.log1p(len(scan)) - 3], np.float32)
+            inputs["flow"] = self._flow.step(scan, prior.velocity_mps, duration_s)
             inputs["range_azimuth"] = view(pooled)
             inputs |= _points(frame, prior, polar, view)
-        return Observation(inputs, unit_mps, frame)
+        return Observation(inputs, unit_mps, frame, duration_s)
 
     def _imu(self, imu: ImuStep | None, mount: Array) -> Picture:
         """Evenly spaced samples in the radar's axes, in g and rad/s. Zeros without an IMU."""

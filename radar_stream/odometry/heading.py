@@ -23,10 +23,16 @@ _MIN_RANGE_M = 1.0  # nearer, an object's size outweighs the radar's turn
 _RANGE_NOISE_M = 0.12
 _RANGE_NOISE_SHARE = 0.006
 _OBJECT_SIZE_M = 0.1
-_ANGLE_FACTOR = 1.0
 _ELEVATION_NOISE_RAD = 0.3
+_REACH_SIGMAS = 4.5
 _UNMATCHED = 0.5  # the likeness that a point is granted to something that is not on the map
 _SHARED_ERROR_S = 0.1  # errors last about this long, so faster frames do not add information
+
+_CROWDING_WIDTH_RAD = 0.35
+_SECTORS_RAD = (np.arange(64) + 0.5) * (2 * np.pi / 64) - np.pi
+_APART_RAD = (_SECTORS_RAD - _SECTORS_RAD[:, None] + np.pi) % (2 * np.pi) - np.pi
+_SECTOR_BLUR = np.exp(-0.5 * (_APART_RAD / _CROWDING_WIDTH_RAD) ** 2)
+_SECTOR_SLOPE = _SECTOR_BLUR * _APART_RAD / _CROWDING_WIDTH_RAD**2
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +46,7 @@ class Sighting:
     @classmethod
     def of(cls, points_m: Array, range_m: Array, variance: Array, weight: Array) -> "Sighting":
         usable = np.flatnonzero((weight > _MIN_WEIGHT) & (range_m > _MIN_RANGE_M))
-        variance = _ANGLE_FACTOR**2 * variance + (_OBJECT_SIZE_M / range_m) ** 2
+        variance = variance + (_OBJECT_SIZE_M / range_m) ** 2
         best = usable[np.argsort(-weight[usable], kind="stable")[:_MAX_MATCHED]]
         return cls(points_m[best], variance[best], weight[best])
 
@@ -72,7 +78,7 @@ class LocalMap:
         self._columns = np.concatenate([self._columns[:, expired:], new], axis=1)[:, -_CAPACITY:]
         # Points stay for half the span on average, and the newest match best.
         total = self._columns[4].sum()
-        return min(1.0, _SHARE * float(new[4].sum() / total)) if total else 1.0
+        return min(1.0, 2 * float(new[4].sum() / total)) if total else 1.0
 
     def turn(self, angle_rad: float, centre_m: Array) -> None:
         if angle_rad:
@@ -93,10 +99,15 @@ class LocalMap:
 
         turn_rad = old_azimuth_rad[old] - azimuth_rad[new]
         turn_rad -= 2 * np.pi * np.rint(turn_rad / (2 * np.pi))
+        reach_rad = _REACH_SIGMAS * np.sqrt(2 * sighting.azimuth_variance, dtype=np.float32)
+        near = np.flatnonzero(np.abs(turn_rad) < reach_rad[new])
+        new, old, turn_rad = new[near], old[near], turn_rad[near]
         precision = 1 / (sighting.azimuth_variance[new] + self._columns[3, old])
         slope = turn_rad * precision
         distance = slope * turn_rad + ((old_range_m[old] - range_m[new]) / depth_m[new]) ** 2
         distance += ((old_elevation_rad[old] - elevation_rad[new]) / _ELEVATION_NOISE_RAD) ** 2
+        # The map is thicker on the side that was in view longer, which would hold a turn back.
+        distance += 2 * _crowding(old_azimuth_rad, self._columns[4], azimuth_rad)[new] * turn_rad
         likeness = self._columns[4, old] * np.exp(-0.5 * np.minimum(distance, 60))
 
         mass, first, second, sharpest = (
@@ -105,13 +116,17 @@ class LocalMap:
         )
         vote = sighting.weight / (mass + _UNMATCHED) * min(1.0, duration_s / _SHARED_ERROR_S)
         # Points strung out along a wall look the same at any turn, and so say little.
-        sharpness = np.maximum(sharpest - second + first**2 / (mass + 1e-9), _FLOOR * sharpest)
+        sharpness = np.maximum(sharpest - second + first**2 / (mass + 1e-9), 0.2 * sharpest)
         information = float(vote @ sharpness)
         return Match(information, float(vote @ first)) if information > 1e-3 else Match(0.0, 0.0)
 
 
-_SHARE = 2.0
-_FLOOR = 0.2
+def _crowding(old_rad: Array, weight: Array, new_rad: Array) -> Array:
+    """At each new azimuth, the slope of the logarithm of the map's density over all ranges."""
+    scale = (len(_SECTORS_RAD) - 1e-3) / (2 * np.pi)
+    votes = np.bincount(((old_rad + np.pi) * scale).astype(np.intp), weight, len(_SECTORS_RAD))
+    slopes = _SECTOR_SLOPE @ votes / (_SECTOR_BLUR @ votes + 1e-3)
+    return np.interp(new_rad, _SECTORS_RAD, slopes)
 
 
 def _polar(offsets_m: Array) -> tuple[Array, Array, Array]:

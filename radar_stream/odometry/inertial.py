@@ -1,5 +1,6 @@
 """Sums an IMU's samples between two radar frames into one step."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +28,12 @@ class ImuStep:
     @property
     def mean(self) -> Array:
         mean: Array = self.durations_s @ self.readings / self.duration_s
+        return mean
+
+    @property
+    def latest_force_mps2(self) -> Array:
+        latest = self.readings[-math.ceil(len(self.readings) / 4) :, :3]
+        mean: Array = latest.sum(axis=0) / len(latest)
         return mean
 
     def integrate(self, bias: Array) -> tuple[Array, Array]:
@@ -65,7 +72,7 @@ class ImuBuffer:
 
     def take(self, end_ns: int, duration_s: float) -> ImuStep | None:
         """The step that ends at `end_ns`, or None where the IMU was silent for too long in it."""
-        time_s = (self._time_ns - end_ns) * 1e-9
+        time_s: Array = (self._time_ns - end_ns) / 1e9
         first, last = np.searchsorted(time_s, (-duration_s, 0.0), side="right").tolist()
         first = max(first - 1, 0)
         time_s, readings = time_s[first:last], self._readings[first:last]

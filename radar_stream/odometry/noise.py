@@ -17,8 +17,7 @@ _START = np.array([0.03, 0.05, 0.01])
 _LEAST = np.array([0.01, 0.004, 0.002])
 _MOST = np.array([0.1, 0.1, 0.1])
 _LEARNING_RATE = 0.004
-_FIRST_VOTES = 40
-_ANNEAL = 0.3
+_FIRST_VOTES = 40  # the first steps are longer, to leave the guess behind
 _ELEVATION_FACTOR = 1.5  # these antennas measure elevation worse than azimuth
 _ROUNDING_MPS = 0.004  # smaller gaps between values come from a text file's rounding
 
@@ -84,7 +83,7 @@ class DopplerNoise:
         of_angles = surprise.sum() - total * self.floor_mps**2 - of_turning
         slopes = np.array([total * self._noises[0] ** 2, of_angles, 10 * of_turning])
         self._votes_seen += float(votes.sum())
-        rate = max(_LEARNING_RATE, 1 / (_FIRST_VOTES + _ANNEAL * self._votes_seen))
+        rate = max(_LEARNING_RATE, 1 / (_FIRST_VOTES + self._votes_seen / 3))
         self._noises *= np.exp(slopes * (rate / (1 + votes.sum() / 20)))
         self._noises = np.minimum(np.maximum(self._noises, _LEAST), _MOST)
 
@@ -96,8 +95,5 @@ class DopplerNoise:
         forward, left, up = (velocity_mps * self._noises[1]).T[..., None]
         variance: Array = (left - forward * scan.slopes[0]) ** 2
         variance += (_ELEVATION_FACTOR * (up - forward * scan.slopes[1])) ** 2
-        variance += _AHEAD * forward**2  # dead ahead, only the square of an angle's error counts
+        variance += 0.1 * forward**2  # dead ahead, only the square of an angle's error counts
         return variance
-
-
-_AHEAD = 0.1

@@ -5,6 +5,7 @@ whatever the speed. They would argue for a standstill for ever.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from radar_stream.odometry.scan import RINGS, SECTORS, Scan
 from radar_stream.rotations import Array
@@ -28,9 +29,10 @@ class OwnEchoes:
         magnitude_mps = np.abs(scan.doppler_mps)
         is_zero = magnitude_mps < max(step_mps / 2, 0.05)
         spills = magnitude_mps < min(1.5 * step_mps, 0.2)
-        return np.maximum(learnt * (is_zero | spills), near * is_zero)
+        suspicion: Array = np.maximum(learnt * (is_zero | spills), near * is_zero)
+        return suspicion
 
-    def learn(self, scan: Scan, contradicts: Array, duration_s: float) -> None:
+    def learn(self, scan: Scan, contradicts: NDArray[np.bool_], duration_s: float) -> None:
         """Counts the points that show no Doppler although a static one would have."""
         share = min(duration_s / _MEMORY_S, 1.0)
         self._seen_share *= 1 - share

@@ -15,7 +15,7 @@ MAX_DOPPLER_MPS = 200.0
 RINGS, SECTORS = 116, 24
 
 _EDGE_COSINE = 0.35
-_POWER = 9
+_FULL_STRENGTH_NEPERS = 9  # turns strength into power
 _CLUSTER_AZIMUTH_RAD = 0.3
 _CLUSTER_GROWTH = 0.3  # n points on one object count as n to this power
 
@@ -83,6 +83,6 @@ def _cells(points: Polar) -> NDArray[np.intp]:
 
 def _votes(cell: NDArray[np.intp], strength: Picture) -> Array:
     # With peak grouping off, a peak's weaker neighbours are reported in the wrong Doppler bins.
-    power: Picture = np.exp(_POWER * strength)
+    power: Picture = np.exp(_FULL_STRENGTH_NEPERS * strength)
     share: Array = power / np.bincount(cell, power)[cell]
     return share * np.bincount(cell)[cell] ** _CLUSTER_GROWTH

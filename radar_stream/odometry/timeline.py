@@ -7,7 +7,7 @@ _LONGEST_PERIOD_S = 1.0
 
 class Timeline:
     def __init__(self) -> None:
-        self._period_s = _FIRST_PERIOD_S
+        self.period_s = _FIRST_PERIOD_S
         self._trusted_ns: int | None = None
         self._guessed_s = 0.0  # how far frames with bad stamps have moved time on since then
         self._last_ns = 0
@@ -21,16 +21,16 @@ class Timeline:
         """The seconds since the frame before."""
         since_last_s, self._last_ns = (stamp_ns - self._last_ns) * 1e-9, stamp_ns
         if self._trusted_ns is None:
-            duration_s = self._period_s
+            duration_s = self.period_s
         elif stamp_ns > self._trusted_ns:
             duration_s = (stamp_ns - self._trusted_ns) * 1e-9 - self._guessed_s
         elif self._guessed_s and 0 < since_last_s < _LONGEST_PERIOD_S:
             duration_s = since_last_s  # the clock was set back, and runs on from there
         else:
-            self._guessed_s += self._period_s
-            return self._period_s
+            self._guessed_s += self.period_s
+            return self.period_s
         self._trusted_ns, self._guessed_s = stamp_ns, 0.0
         duration_s = max(duration_s, _SHORTEST_S)
         if duration_s < _LONGEST_PERIOD_S:
-            self._period_s += 0.3 * (duration_s - self._period_s)
+            self.period_s += 0.3 * (duration_s - self.period_s)
         return duration_s

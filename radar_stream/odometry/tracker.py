@@ -19,6 +19,7 @@ import numpy as np
 
 from radar_stream.odometry.doppler import DopplerFrame, Fit, Trust
 from radar_stream.odometry.filter import MotionFilter
+from radar_stream.odometry.kalman import EYE3, VELOCITY
 from radar_stream.rotations import Array
 
 State = Literal["lost", "moving", "still", "starting"]
@@ -41,7 +42,7 @@ _STILL_KEPT_SHARE = 0.7
 _STILL_MEMORY_S = 3.0
 _CROWD_MPS = 2.5
 
-_ZERO, _IDENTITY = np.zeros(3), np.eye(3)
+_ZERO = np.zeros(3)
 
 
 class VelocityTracker:
@@ -50,7 +51,7 @@ class VelocityTracker:
         self._motion = motion
         self._blind_s = 0.0  # since any point agreed
         self._unsure_s = 0.0  # since more than one object did, with no rival ahead
-        self._lasting_error: Array = _IDENTITY * _STILL_MPS**2
+        self._lasting_error: Array = EYE3 * _STILL_MPS**2
         self._credit_s = 0.0
         self._rival_mps: Array | None = None
         self._still_s = self._still_votes = self._start_evidence = 0.0
@@ -118,9 +119,7 @@ class VelocityTracker:
             self._still_votes += (frame.zero_votes - self._still_votes) * share
         if frame.zero_votes > _KEEP_SUPPORT:
             self._unsure_s = self._blind_s = 0.0
-        # An IMU feels a start sooner than coarse Doppler bins show it.
-        is_felt = self._motion.feels_movement(_STILL_MPS)
-        if is_kept and not is_felt:
+        if is_kept and not self._is_felt():
             self.state, self._start_evidence = "still", 0.0
             rival = self._rival(frame, _ZERO, frame.zero_votes, duration_s)
             return self._restart(frame, rival).static if rival else self._stay(frame)
@@ -132,6 +131,12 @@ class VelocityTracker:
         if self._start_evidence > _START_EVIDENCE:
             self.state = "moving"
         return fit.static
+
+    def _is_felt(self) -> bool:
+        """An IMU feels a start sooner than coarse Doppler bins show it."""
+        motion = self._motion
+        limit = _STILL_MPS**2 + 3 * motion.covariance.diagonal()[VELOCITY]
+        return motion.has_imu and bool((motion.radar_velocity_mps() ** 2 > limit).any())
 
     def _track(self, frame: DopplerFrame, trust: Trust | None, duration_s: float) -> Fit:
         fit = frame.fit(self._motion.radar_belief(), trust=trust)
@@ -167,7 +172,7 @@ class VelocityTracker:
     def _best_rival(self, frame: DopplerFrame, velocity_mps: Array) -> tuple[Fit, float]:
         prior = self._motion.radar_belief(free=True)
         if self.state == "moving" and frame.zero_votes > _LOCK_SUPPORT:
-            lead = frame.lead(_ZERO, velocity_mps)
+            lead = -frame.lead_over_standstill(velocity_mps)
             if lead > 0:
                 return frame.fit(prior, _ZERO), lead
         fit = frame.search(prior)
@@ -179,7 +184,7 @@ class VelocityTracker:
             return -_SEARCH_PENALTY
         if self.state == "moving":
             return frame.lead(found.velocity_mps, velocity_mps) - _SEARCH_PENALTY
-        return frame.lead_over_standstill(found) - _SEARCH_PENALTY
+        return frame.lead_over_standstill(found.velocity_mps) - _SEARCH_PENALTY
 
     def _follows_crowd(self, frame: DopplerFrame, speed_mps: float) -> bool:
         could_be = not self._motion.has_imu and speed_mps < _CROWD_MPS and frame.is_zero.sum() > 3
@@ -196,8 +201,8 @@ class VelocityTracker:
         self._still_s = self._start_evidence = self._unsure_s = self._blind_s = 0.0
 
     def _stay(self, frame: DopplerFrame) -> Array:
-        information = _IDENTITY * (min(frame.zero_votes, 4) / frame.noise.floor_mps**2)
-        self._lasting_error = _IDENTITY * (frame.noise.floor_mps / 4) ** 2
+        information = EYE3 * (min(frame.zero_votes, 4) / frame.noise.floor_mps**2)
+        self._lasting_error = EYE3 * (frame.noise.floor_mps / 4) ** 2
         velocity_mps, jacobian = self._motion.radar_jacobian()
         self._motion.update(jacobian, information, -information @ velocity_mps)
         return frame.is_zero.astype(np.float64)

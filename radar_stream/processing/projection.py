@@ -96,7 +96,10 @@ class RangeAzimuth:
         """Each point's index in a flattened channel."""
         column = self.columns // 2 - 1 - np.floor(points.azimuth_rad / math.radians(self.cell_deg))
         column = np.minimum(np.maximum(column, 0), self.columns - 1)
-        return (np.floor(self._depth(points) * self.rows) * self.columns + column).astype(np.intp)
+        cells: NDArray[np.intp] = (
+            np.floor(self._depth(points) * self.rows) * self.columns + column
+        ).astype(np.intp)
+        return cells
 
     def _depth(self, points: Polar) -> Picture:
         log_range = np.log(np.maximum(points.range_m / self.min_range_m, 1.0))

@@ -95,6 +95,13 @@ def room_tour(radar: RadarModel, seconds: float) -> SimulatedDrive:
     return simulate(rng, body, scenes.room(rng, body, people=1), radar, Rig())
 
 
+def indoor_drive(seed: int, seconds: float) -> SimulatedDrive:
+    """A robot in a room, always with the same radar and IMU, as in a single data set."""
+    rng = np.random.default_rng(seed)
+    body = motion.wheeled(rng, seconds, top_speed_mps=0.8)
+    return simulate(rng, body, scenes.room(rng, body, people=1), RadarModel(), Rig(), ImuModel())
+
+
 def random_drive(seed: int, seconds: float, platform: Platform | None = None) -> SimulatedDrive:
     """A drive with an IMU, whose every other property is drawn from the seed."""
     rng = np.random.default_rng(seed)

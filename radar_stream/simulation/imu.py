@@ -41,7 +41,10 @@ class ImuModel:
         def error(bias: float, noise: Array) -> Array:
             # A bias wanders by its own size in about an hour.
             walk = rng.normal(0, bias / np.sqrt(3600 * self.rate_hz), (len(samples), 3))
-            return rng.normal(0, bias, 3) + walk.cumsum(axis=0) + rng.normal(0, noise, walk.shape)
+            total: Array = (
+                rng.normal(0, bias, 3) + walk.cumsum(axis=0) + rng.normal(0, noise, walk.shape)
+            )
+            return total
 
         return ImuSamples(
             samples * (1_000_000_000 // RATE_HZ),

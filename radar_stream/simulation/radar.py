@@ -42,10 +42,14 @@ class RadarModel:
     doppler_noise_mps: float = 0.02
     threshold_db: float = 15.0
     """The SNR reported for the weakest point; NaN for a radar that reports none."""
+    sine_scale: float = 1.0
+    """Antennas that are not half a wavelength apart stretch every angle."""
     wrong_angle_share: float = 0.05
     ghost_share: float = 0.05
     false_alarm_share: float = 0.03
     ground_clutter_share: float = 0.05
+    rail_echoes: float = 0.0
+    """Points from abeam, where a rail or a wall throws the beam back and forth."""
     neighbour_share: float = 0.0
     """How often a peak's neighbouring cells are reported too, as with peak grouping off."""
     own_echoes: int = 1
@@ -84,6 +88,7 @@ class RadarModel:
             elevation_noise_rad=azimuth_noise_rad * rng.uniform(1, 3),
             doppler_noise_mps=log_uniform(rng, 0.005, 0.05),
             threshold_db=rng.uniform(6, 18) if rng.random() < 0.75 else math.nan,
+            sine_scale=rng.normal(1, 0.02),
             wrong_angle_share=rng.uniform(0, 0.2),
             ghost_share=rng.uniform(0, 0.15),
             false_alarm_share=rng.uniform(0, 0.08),
@@ -111,6 +116,7 @@ class RadarModel:
             ghost_share=rng.uniform(0, 0.1),
             false_alarm_share=rng.uniform(0, 0.08),
             ground_clutter_share=0.0,
+            rail_echoes=log_uniform(rng, 1, 15) * (rng.random() < 0.5),
             own_echoes=0,
         )
 
@@ -131,6 +137,7 @@ class Observer:
         # An object's brightness and apparent angle change with the side it is seen from.
         self._aspect_waves = rng.normal(0, 1, (len(self._gain_db), 3, 3)) * [2.5, 6, 6]
         self._aspect_phases_rad = rng.uniform(0, 2 * np.pi, (len(self._gain_db), 3))
+        self._rail_m = rng.uniform(1.5, 6)
         self._fading_db = rng.uniform(1, 4)
         self._own = self._random_echoes(radar.own_echoes, rng.uniform(0.1, 1.2), 0.0)
         # Leakage in the chip can show at the far end of the range too.
@@ -144,6 +151,7 @@ class Observer:
         echoes = echoes[echoes[:, LEVEL] > 0]
         own = self._own[self._rng.random(len(self._own)) < 0.7]
         echoes = np.vstack([echoes, self._ghosts(echoes), self._clutter(sample), own])
+        echoes = np.vstack([echoes, self._rail(sample)])
         echoes = self._with_neighbours(self._blurred(echoes))
         echoes = echoes[echoes[:, RANGE] < self._radar.max_range_m]
         echoes = echoes[np.argsort(echoes[:, RANGE])][: self._radar.max_points]
@@ -158,7 +166,7 @@ class Observer:
         movers_m, movers_mps = scene.movers_at(sample / RATE_HZ, self._rng)
         offsets_m = np.vstack([scene.landmarks_m, glints_m, movers_m]) - place_m
         range_m = np.linalg.norm(offsets_m, axis=1)
-        ahead = offsets_m @ self._rotations[sample][:, 0] > 0.25 * range_m
+        ahead = offsets_m @ self._rotations[sample][:, 0] > 0.1 * range_m
         seen = np.flatnonzero(ahead & (range_m > 0.2) & (range_m < self._radar.max_range_m))
         range_m = range_m[seen]
         bearings = offsets_m[seen] / range_m[:, None]
@@ -171,16 +179,17 @@ class Observer:
 
         aspect = np.einsum("ni,nij->nj", bearings, self._aspect_waves[seen])
         aspect = np.sin(aspect + self._aspect_phases_rad[seen])
-        beam_db = -8 * directions[:, 1] ** 2
+        beam_db = -8 * directions[:, 1] ** 2 - 12 * (directions[:, 0] < 0.25)
         beam_db -= (8 if self._radar.has_elevation else 60) * directions[:, 2] ** 2
         level_db = self._gain_db[seen] + beam_db + 6 * aspect[:, 0] - 15 * np.log10(range_m + 1)
         level_db += self._rng.normal(0, self._fading_db, len(seen))
         azimuth_rad = np.where(moves, np.nan, np.arctan2(directions[:, 1], directions[:, 0]))
         directions[:, 1:] += aspect[:, 1:] * self._angle_noise_rad()
-        return np.c_[range_m, directions, doppler_mps, level_db, azimuth_rad]
+        echoes: Array = np.c_[range_m, directions, doppler_mps, level_db, azimuth_rad]
+        return echoes
 
     def _fit_threshold(self) -> float:
-        """The level that lets the typical number of static points through, as a user would tune it."""
+        """The level that lets the typical number of static points through."""
         samples = np.linspace(0, len(self._motion) - 1, 12).astype(int)
         echoes = np.vstack([self._echoes(sample) for sample in samples])
         levels_db = np.sort(echoes[~np.isnan(echoes[:, TRUE_AZIMUTH]), LEVEL])
@@ -215,6 +224,19 @@ class Observer:
         ground[:, TRUE_AZIMUTH] = np.arctan2(ground[:, 2], ground[:, 1])
         return np.vstack([false, ground])
 
+    def _rail(self, sample: int) -> Array:
+        rng, velocity_mps = self._rng, self._motion.velocity_mps[sample]
+        forward, left, up = velocity_mps
+        if not self._radar.rail_echoes or abs(left) <= 0.3 * math.hypot(forward, left, up):
+            return np.empty((0, 7))
+        echoes = self._random_echoes(rng.poisson(self._radar.rail_echoes), 0.3, 0.0)
+        azimuth_rad = rng.normal(math.atan(-forward / left), 0.01, len(echoes))
+        echoes[:, RANGE] += self._rail_m * rng.geometric(0.25, len(echoes))
+        echoes[:, DIRECTION] = _completed(np.c_[np.sin(azimuth_rad), np.zeros(len(echoes))])
+        echoes[:, DOPPLER] = -echoes[:, DIRECTION] @ velocity_mps
+        echoes[:, TRUE_AZIMUTH] = azimuth_rad
+        return echoes
+
     def _random_echoes(self, count: int, max_range_m: float, max_doppler_mps: float) -> Array:
         rng, echoes = self._rng, np.full((count, 7), np.nan)
         echoes[:, RANGE] = rng.uniform(0.03, max_range_m, count)
@@ -229,7 +251,10 @@ class Observer:
         weakness = 0.35 + np.exp(-echoes[:, LEVEL] / 8)
         noise = rng.standard_t(5, (count, 2)) * self._angle_noise_rad()
         echoes[:, _SIDEWAYS] += 0.7 * weakness[:, None] * noise
-        wrong = rng.random(count) < self._radar.wrong_angle_share * weakness
+        echoes[:, _SIDEWAYS] *= self._radar.sine_scale
+        # Towards the edges, side lobes win more often.
+        at_edge = 4 * (echoes[:, _SIDEWAYS] ** 2).sum(axis=1) ** 3
+        wrong = rng.random(count) < self._radar.wrong_angle_share * (weakness + at_edge)
         echoes[wrong, _SIDEWAYS] = rng.uniform(-0.9, 0.9, (wrong.sum(), 2))
         echoes[wrong, TRUE_AZIMUTH] = np.nan
         echoes[:, DOPPLER] += rng.normal(0, self._radar.doppler_noise_mps, count)

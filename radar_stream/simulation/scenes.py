@@ -119,7 +119,8 @@ class _Road:
         forward = np.interp(along_m, self._along_m, self._forward)
         beyond_m = along_m - np.clip(along_m, 0, self.length_m)
         place_m = centre_m + forward * (beyond_m + 1j * left_m)
-        return np.c_[place_m.real, place_m.imag, np.zeros(len(place_m))]
+        places_m: Array = np.c_[place_m.real, place_m.imag, np.zeros(len(place_m))]
+        return places_m
 
 
 def _person(rng: Generator, motion: Motion) -> Mover:

@@ -59,9 +59,10 @@ class Clips:
         chosen = starts[torch.randint(len(starts), (count,), generator=generator)]
         return self._gather(torch.arange(frames)[:, None] + chosen)
 
-    def drive(self, index: int) -> dict[str, Tensor]:
-        """A whole drive, as a batch of one."""
-        return self._gather(torch.arange(self._firsts[index], self._firsts[index + 1])[:, None])
+    def whole_drives(self) -> dict[str, Tensor]:
+        """Every drive as one batch. Shorter ones repeat their last frame."""
+        frames = np.arange(max(self.lengths))[:, None] + self._firsts[:-1]
+        return self._gather(torch.as_tensor(np.minimum(frames, self._firsts[1:] - 1)))
 
     def _gather(self, frames: Tensor) -> dict[str, Tensor]:
         frames = frames.to(self._device)

@@ -5,7 +5,8 @@
     IMU samples          -> spiking MLP -> SELayer1D -+
 
 One radar frame is one time step. The extension joins a second spiking CNN, on the view from above,
-and the mean spikes of the points to the radar's features; and it gives a verdict on each point.
+and the mean spikes of the points to the radar's features. It gives the fusing layers the flow,
+from which they tell a turn, and it gives a verdict on each point.
 """
 
 from itertools import pairwise
@@ -14,10 +15,18 @@ import torch
 from torch import Tensor, nn
 
 from radar_models.odometry.attention import HybridAttention, SELayer1D, SELayer2D
-from radar_models.odometry.neurons import Memory, Neuron, SpikingConv, SpikingLinear, temporal_layer
+from radar_models.odometry.neurons import (
+    Memory,
+    Neuron,
+    SpikingConv,
+    SpikingLinear,
+    steps_of,
+    temporal_layer,
+)
 from radar_models.odometry.recipe import Architecture, Convolutions
 from radar_stream.odometry import features
 from radar_stream.odometry.features import InputSpec
+from radar_stream.odometry.flow import FLOW_FEATURES
 from radar_stream.processing.projection import RangeAzimuth
 
 _CONTEXT_LAYER = 1  # the points read this layer of the view from above
@@ -55,7 +64,7 @@ class SpikingCnn(nn.Module):
             # The paper's pictures hold only nearness, repeated as if it were colour.
             pictures = pictures[:, :, :1].expand_as(pictures)
         earlier = [memory.recall(pictures[:1])]
-        for picture in pictures.split(1) if len(pictures) > 1 else [pictures]:
+        for picture in steps_of(pictures):
             if self.trace:
                 picture = torch.where(picture[:, :, :1] > 0, picture, self.trace * earlier[-1])
             earlier.append(picture)
@@ -66,7 +75,7 @@ class SpikingCnn(nn.Module):
         if self.enlarge == 1:
             return pairs
         large = nn.functional.interpolate(pairs.flatten(0, 1), None, self.enlarge, "bilinear")
-        return large.unflatten(0, pairs.shape[:2])
+        return torch.unflatten(large, 0, pairs.shape[:2])
 
 
 class PointHead(nn.Module):
@@ -117,8 +126,9 @@ class MmSnn(nn.Module):
         if extension and (view := spec.range_azimuth):
             self.range_azimuth = SpikingCnn(view.shape, extension.convolutions, design)
             self.points = PointHead(view, extension.convolutions, extension.point_width, neuron)
+            self.flow = SpikingLinear(FLOW_FEATURES, extension.flow_width, neuron)
             radar += self.range_azimuth.width + extension.point_width
-            context = features.CONTEXT_FEATURES
+            context = features.CONTEXT_FEATURES + extension.flow_width
 
         self.imu = temporal_layer(6, design.imu_width, neuron)
         self.imu_attention: nn.Module = nn.Identity()
@@ -148,7 +158,7 @@ class MmSnn(nn.Module):
         imu = self.imu_attention(self.imu(inputs["imu"], memory)).flatten(2)
         fused = self.hybrid(radar, imu) if self.hybrid else torch.cat([imu, radar], -1)
         if self.points:
-            fused = torch.cat([fused, inputs["context"]], -1)
+            fused = torch.cat([fused, inputs["context"], self.flow(inputs["flow"], memory)], -1)
         for layer in self.fusion:
             fused = layer(fused, memory)
         return outputs | self._twist(self.output(fused), inputs)
@@ -156,7 +166,7 @@ class MmSnn(nn.Module):
     def _twist(self, output: Tensor, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
         if not self.points:
             return {"twist": output, "twist_spread": self.usual_error.expand_as(output)}
-        velocity, rate, log_spread = output.split([3, 3, 6], -1)
+        velocity, rate, log_spread = torch.split(output, [3, 3, 6], -1)
         # A few hundred spikes cannot carry a gyro's precision, so its mean passes them by.
         has_imu = inputs["context"][..., features.HAS_IMU, None] > 0
         rate = torch.where(has_imu, inputs["imu"][..., 3:].mean(2), rate)

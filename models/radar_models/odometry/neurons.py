@@ -40,7 +40,7 @@ def fire(potential: Tensor, neuron: Neuron) -> Tensor:
         return nn.functional.leaky_relu(potential, 0.1)
     if not potential.requires_grad:
         return (potential >= neuron.threshold).to(potential.dtype)
-    spikes: Tensor = _Spike.apply(potential - neuron.threshold, neuron.surrogate_width)  # type: ignore[no-untyped-call]
+    spikes: Tensor = _Spike.apply(potential - neuron.threshold, neuron.surrogate_width)
     return spikes
 
 
@@ -60,12 +60,17 @@ class Memory:
         self.after.append(state)
 
 
+def steps_of(sequence: Tensor) -> tuple[Tensor, ...]:
+    """A single step is left as it is, which keeps the exported graph short."""
+    return torch.split(sequence, 1) if len(sequence) > 1 else (sequence,)
+
+
 def integrate_and_fire(currents: Tensor, neuron: Neuron, memory: Memory) -> Tensor:
     """u' = decay u (1 - o) + current, and o' = [u' >= threshold]. The state is u (1 - o)."""
     if not neuron.spiking:
         return fire(currents, neuron)
     potential, spikes = memory.recall(currents[:1]), []
-    for current in currents.split(1) if len(currents) > 1 else [currents]:
+    for current in steps_of(currents):
         potential = neuron.decay * potential + current
         spikes.append(fire(potential, neuron))
         potential = potential * (1 - spikes[-1])
@@ -116,7 +121,7 @@ class Recurrent(nn.Module):
             outputs.append(state[0])
         for part in state:
             memory.keep(part)
-        return torch.stack(outputs).unflatten(1, values.shape[1:-1])
+        return torch.unflatten(torch.stack(outputs), 1, values.shape[1:-1])
 
 
 def temporal_layer(inputs: int, outputs: int, neuron: Neuron) -> nn.Module:

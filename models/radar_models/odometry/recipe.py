@@ -16,10 +16,11 @@ Widths = Annotated[tuple[Count, ...], msgspec.Meta(min_length=1)]
 
 
 class Extension(Section, frozen=True, kw_only=True):
-    """What real use needs beyond the paper: a view from above, and a head per point."""
+    """What real use needs beyond the paper: a view from above, the flow, and a head per point."""
 
     convolutions: Convolutions
     point_width: Count
+    flow_width: Count
     trace: float
     """The earlier picture of a pair keeps this share of the one before it, where it is empty."""
 
@@ -38,14 +39,18 @@ class Architecture(Section, frozen=True, kw_only=True):
 
 
 class Data(Section, frozen=True, kw_only=True):
-    """Simulated drives, and how they are cut up."""
+    """What is trained on, and how it is cut up."""
 
-    drives: Count
+    world: Literal["varied", "indoor robot"] = "varied"
+    """Every platform and radar that the simulator has, or one setting like the paper's."""
+    drives: Annotated[int, msgspec.Meta(ge=0)]
     seconds: Annotated[float, msgspec.Meta(ge=4)]
     clip_frames: Count
     clip_points: Count = 32
     imu_share: float = 1.0
-    first_seed: int = 0
+    first_seed: Annotated[int, msgspec.Meta(ge=0)] = 0
+    recordings: tuple[str, ...] = ()
+    """Drive folders with truth, and milliEgo's h5 files."""
 
 
 class Recipe(Section, frozen=True, kw_only=True):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 import torch
+from msgspec.structs import replace
 
 from radar_drivers.errors import InputError
 from radar_models.odometry.clips import Clips
@@ -14,30 +15,47 @@ from radar_models.odometry.exporting import export_odometry
 from radar_models.odometry.losses import losses
 from radar_models.odometry.network import MmSnn
 from radar_models.odometry.recipe import Recipe
+from radar_models.odometry.recordings import find_recordings, recorded_examples
 from radar_models.training import best_device, console, fit, in_parallel, read_checkpoint
 
 CHECKPOINT, MODEL = "checkpoint.pt", "odometry.onnx"
 
 
-def simulate(recipe: Recipe, seeds: Sequence[int]) -> list[Examples]:
-    return list(in_parallel(partial(simulated_examples, recipe), seeds, "Simulating drives"))
+def with_recordings(recipe: Recipe, paths: Sequence[Path], drives: int | None) -> Recipe:
+    """Recordings take the place of the simulated drives, unless a number of those is given."""
+    recordings = find_recordings([*map(Path, recipe.data.recordings), *paths])
+    if drives is None:
+        drives = 0 if paths else recipe.data.drives
+    data = replace(recipe.data, drives=drives, recordings=tuple(map(str, recordings)))
+    has_only_pictures = any(path.is_file() for path in recordings)
+    return replace(recipe, data=data, inputs=replace(recipe.inputs, snn_only=has_only_pictures))
 
 
-def train(recipe: Recipe, drives: Sequence[Examples], out: Path) -> MmSnn:
-    """Carries on from the checkpoint in `out`, if there is one."""
-    device = best_device()
-    clips = Clips(drives, recipe.inputs, device)
-    console.print(f"{sum(clips.lengths)} frames of {len(drives)} drives, on {device.type}")
-    return train_on(recipe, clips, out / CHECKPOINT)
+def gather(recipe: Recipe) -> list[Examples]:
+    data = recipe.data
+    if data.drives <= 0 and not data.recordings:
+        raise InputError("there is nothing to train on: give --data, or --drives above 0")
+    paths, seeds = (
+        list(map(Path, data.recordings)),
+        range(data.first_seed, data.first_seed + data.drives),
+    )
+    return [
+        *in_parallel(partial(recorded_examples, recipe), paths, "Reading recordings"),
+        *in_parallel(partial(simulated_examples, recipe), seeds, "Simulating drives"),
+    ]
 
 
-def train_on(recipe: Recipe, clips: Clips, checkpoint: Path) -> MmSnn:
+def train(recipe: Recipe, out: Path) -> Path:
+    """Carries on from the checkpoint in `out`, if there is one. Returns the ONNX file."""
+    clips = Clips(gather(recipe), recipe.inputs, device := best_device())
+    console.print(f"{sum(clips.lengths)} frames of {len(clips.lengths)} drives, on {device.type}")
     torch.manual_seed(recipe.training.seed)
     torch.set_float32_matmul_precision("high")
-    network = MmSnn(recipe.inputs, recipe.network).to(best_device())
+    network = MmSnn(recipe.inputs, recipe.network).to(device)
     draw = partial(clips.draw, recipe.data.clip_frames, recipe.training.batch_size)
-    fit(network, lambda rng: losses(network, draw(rng)), recipe.training, checkpoint, recipe)
-    return network
+    fit(network, lambda rng: losses(network, draw(rng)), recipe.training, out / CHECKPOINT, recipe)
+    export_odometry(network, recipe.inputs, out / MODEL)
+    return out / MODEL
 
 
 def export_checkpoint(checkpoint: Path, model: Path) -> None:

@@ -1,0 +1,197 @@
+"""One frame's way through the estimator: predict, ask the network, correct, move, steer."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from radar_drivers.frames import PointCloud
+from radar_stream.odometry.checks import SetupCheck
+from radar_stream.odometry.compass import Compass
+from radar_stream.odometry.doppler import Belief, DopplerFrame
+from radar_stream.odometry.features import Features, Inputs
+from radar_stream.odometry.filter import MotionFilter
+from radar_stream.odometry.ground import Ground
+from radar_stream.odometry.inertial import ImuBuffer, ImuStep
+from radar_stream.odometry.kalman import EYE3, POSE, POSITION, RATE, TWIST, VELOCITY
+from radar_stream.odometry.model import Prediction, Predictor
+from radar_stream.odometry.noise import DopplerNoise
+from radar_stream.odometry.scan import Scan
+from radar_stream.odometry.timeline import Timeline
+from radar_stream.odometry.tracker import VelocityTracker
+from radar_stream.odometry.travel import Travel
+from radar_stream.odometry.twist import adopt_twist, join_twist
+from radar_stream.rig import Rig
+from radar_stream.rotations import Array, to_quaternion
+
+Mode = Literal["fused", "snn", "doppler"]
+Quality = Literal["good", "degraded", "lost"]
+
+_LONGEST_STEP_S = 0.15
+_LONGEST_GAP_S = 30.0
+_LONGEST_RECKONING_S = 1.0
+_GUESS_MPS = 0.3
+_GOOD_RATE_RADPS = 0.4
+_GOOD_SPEED_MPS, _GOOD_SPEED_SHARE = 0.4, 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """The body's pose in the frame where it started, and its twist in its own axes."""
+
+    position_m: Array
+    orientation_xyzw: Array
+    velocity_mps: Array
+    angular_velocity_radps: Array
+    pose_covariance: Array
+    twist_covariance: Array
+    quality: Quality
+    used_imu: bool
+    static: Array
+    """For each of the cloud's points, the probability that it is part of the static world."""
+    epoch: int = 0
+    """Rises when the origin is reset."""
+
+
+class Fusion:
+    """`imu` and `timeline` outlive it, so that a new origin loses no samples."""
+
+    def __init__(
+        self, rig: Rig, mode: Mode, model: Predictor | None, imu: ImuBuffer, timeline: Timeline
+    ) -> None:
+        self.motion = motion = MotionFilter(rig)
+        self._mode, self._model, self._imu, self._timeline = mode, model, imu, timeline
+        self._tracker, self._compass = VelocityTracker(motion), Compass(motion)
+        self._ground, self._travel = Ground(motion), Travel(motion)
+        self._check, self._noise = SetupCheck(motion), DopplerNoise()
+        self._features = Features(model.spec) if model else None
+        self._network_state: Inputs = {}
+        self._orientation_xyzw: Array | None = None
+
+    def step(self, cloud: PointCloud, imu_ahead_s: float) -> Estimate:
+        """`imu_ahead_s` is how far past the cloud's stamp the IMU's samples may be read."""
+        duration_s, imu = self._predict(self._timeline.advance(cloud.time_ns), imu_ahead_s)
+        self._noise.bins.learn(cloud)
+        self._noise.turn_rate_radps = math.hypot(*self.motion.state[RATE])
+        frame = self._frame(cloud)
+        self._check.step(frame, imu, duration_s)
+        prediction = self._ask_network(frame, imu, duration_s)
+        if self._mode == "snn" and prediction:
+            quality, static = self._reckon(frame, prediction, imu is not None, duration_s)
+        else:
+            quality, static = self._correct(frame, prediction, duration_s)
+        return self._estimate(quality, imu is not None, frame.scan.spread_out(static))
+
+    def guess_static(self, cloud: PointCloud) -> Array:
+        """For a cloud that is not taken in yet."""
+        frame, belief = self._frame(cloud), self.motion.radar_belief()
+        vague = Belief(belief.velocity_mps, belief.covariance + EYE3 * _GUESS_MPS**2)
+        return frame.scan.spread_out(frame.fit(vague).static)
+
+    def _frame(self, cloud: PointCloud) -> DopplerFrame:
+        return DopplerFrame(Scan.of(cloud, self._noise.bins.max_mps), self._noise)
+
+    def _predict(self, gap_s: float, imu_ahead_s: float) -> tuple[float, ImuStep | None]:
+        """Moves the filter on to the frame. Returns the last step, which the frame completes."""
+        gap_s = min(gap_s, _LONGEST_GAP_S)
+        steps = 1 if self._mode == "snn" else math.ceil(gap_s / _LONGEST_STEP_S)
+        step_s = gap_s / steps
+        for remaining in range(steps - 1, 0, -1):
+            self._predict_step(step_s, remaining * step_s, imu_ahead_s)
+            self._travel.step(self._tracker.state, step_s, is_held=self._compass.is_held)
+            self._compass.settle()
+        return step_s, self._predict_step(step_s, 0.0, imu_ahead_s)
+
+    def _predict_step(
+        self, duration_s: float, before_now_s: float, imu_ahead_s: float
+    ) -> ImuStep | None:
+        motion, is_first = self.motion, self._orientation_xyzw is None
+        slip_s = min(motion.clock_offset_s, imu_ahead_s) - motion.imu_shift_s
+        slip_s = min(max(slip_s, -duration_s / 2), duration_s / 2)
+        motion.imu_shift_s += slip_s
+        end_ns = self._timeline.now_ns + round((motion.imu_shift_s - before_now_s) * 1e9)
+        imu = self._imu.take(end_ns, duration_s + slip_s)
+        if imu:
+            motion.level(imu.mean[:3])
+        if self._mode == "snn":
+            return imu
+        if imu:
+            motion.propagate(imu, held=self._compass.is_held or is_first)
+        else:
+            motion.coast(duration_s, is_calm=self._compass.is_held)
+            if self._tracker.state != "lost":
+                motion.turn(duration_s)
+        self._tracker.age(duration_s)
+        self._ground.constrain(duration_s)
+        return imu
+
+    def _ask_network(
+        self, frame: DopplerFrame, imu: ImuStep | None, duration_s: float
+    ) -> Prediction | None:
+        if not self._model or not self._features:
+            return None
+        prior, mount = self.motion.radar_belief(), self.motion.mount
+        observation = self._features.of(frame, prior, imu, mount, duration_s)
+        return self._model.predict(observation, self._network_state)
+
+    def _correct(
+        self, frame: DopplerFrame, prediction: Prediction | None, duration_s: float
+    ) -> tuple[Quality, Array]:
+        motion, tracker, compass = self.motion, self._tracker, self._compass
+        motion.note_sensors(has_elevation=frame.scan.has_elevation)
+        prediction = prediction if len(frame.scan) else None
+        if prediction and tracker.state == "moving":
+            join_twist(motion, prediction, duration_s)
+        trust = prediction.trust if prediction else None
+        static = tracker.step(frame, trust, duration_s)
+        self._travel.step(tracker.state, duration_s, is_held=compass.is_held)
+        compass.step(frame, static, trust, tracker.is_still, duration_s)
+        if tracker.state == "lost":
+            return "lost", static
+        return "good" if tracker.is_sure and self._is_precise() else "degraded", static
+
+    def _reckon(
+        self, frame: DopplerFrame, prediction: Prediction, has_imu: bool, duration_s: float
+    ) -> tuple[Quality, Array]:
+        """The network alone: its twist is integrated as it is."""
+        motion, static = self.motion, np.zeros(len(frame.scan))
+        if not len(frame.scan) or duration_s > _LONGEST_RECKONING_S:
+            self._travel.step("lost", duration_s)
+            return "lost", static
+        adopt_twist(motion, prediction, has_imu=has_imu)
+        if self._orientation_xyzw is not None:
+            motion.turn(duration_s)
+        self._travel.step("moving", duration_s)
+        motion.settle()
+        if prediction.trust:
+            static = prediction.trust.static_odds / (1 + prediction.trust.static_odds)
+        return "good" if self._is_precise() else "degraded", static
+
+    def _is_precise(self) -> bool:
+        variance = self.motion.covariance.diagonal()
+        speed_mps = math.hypot(*self.motion.state[VELOCITY])
+        limit_mps = _GOOD_SPEED_MPS + _GOOD_SPEED_SHARE * speed_mps
+        # The vertical is left out: a radar with no elevation never knows it, and holds it.
+        is_known = variance[VELOCITY][:2].sum() < limit_mps**2
+        return bool(is_known and variance[RATE].sum() < _GOOD_RATE_RADPS**2)
+
+    def _estimate(self, quality: Quality, used_imu: bool, static: Array) -> Estimate:
+        motion = self.motion
+        if quality != "lost" or self._orientation_xyzw is None:
+            self._orientation_xyzw = to_quaternion(
+                motion.rotation if self._mode == "snn" else self._compass.rotation
+            )
+        is_held = quality == "lost" or (self._compass.is_held and self._tracker.state == "still")
+        twist = np.zeros(6) if is_held else motion.state[TWIST].copy()
+        return Estimate(
+            motion.state[POSITION].copy(),
+            self._orientation_xyzw,
+            twist[:3],
+            twist[3:],
+            motion.covariance[POSE, POSE].copy(),
+            motion.covariance[TWIST, TWIST].copy(),
+            quality,
+            used_imu,
+            static,
+        )
