@@ -1,8 +1,10 @@
 """Names a set-up that is plainly wrong, which would otherwise give a plausible, false track.
 
 Each check ends for good once it has seen enough, so nothing that happens later can stop a run.
+What is only suspect is logged once, and marks the poses.
 """
 
+import logging
 import math
 
 import numpy as np
@@ -11,7 +13,7 @@ from radar_drivers.errors import InputError
 from radar_stream.odometry.doppler import Belief, DopplerFrame
 from radar_stream.odometry.filter import MotionFilter
 from radar_stream.odometry.inertial import ImuStep
-from radar_stream.odometry.kalman import RATE
+from radar_stream.odometry.kalman import FORCE_BIAS, RATE
 from radar_stream.rig import GRAVITY_MPS2
 from radar_stream.rotations import Array
 
@@ -26,6 +28,7 @@ _LEAST_MPS = 0.3
 _CLEAR_LEAD = 10.0  # in log-likelihood
 _TURN_RADPS = 1.5  # for a short body; a long one turns more slowly
 _ANY_VELOCITY = Belief(np.zeros(3), np.diag([15.0, 15.0, 1.5]) ** 2)
+_MAX_MOUNT_ERROR_DEG, _MAX_FORCE_BIAS_MPS2 = 22, 0.8
 _IMU_TABLE = "in the [imu] table of the rig"
 
 
@@ -37,6 +40,7 @@ class SetupCheck:
         self._impulse_mps: Array = np.zeros(3)
         self._points = self._behind = self._to_the_right = self._tries = 0
         self._askew_deg: list[float] = []
+        self._has_warned = False
 
     def step(self, frame: DopplerFrame, imu: ImuStep | None, duration_s: float) -> None:
         """Raises `InputError`."""
@@ -51,6 +55,20 @@ class SetupCheck:
         if is_open and self._since_look_s > _LOOK_EVERY_S and self._motion.rig.motion == "wheeled":
             self._since_look_s, self._tries = 0.0, self._tries + 1
             self._check_travel(frame)
+
+    def is_suspect(self) -> bool:
+        """Whether the filter needs more correction than any rig or IMU in the right axes would."""
+        motion = self._motion
+        cosine = ((motion.mount * self._mount).sum() - 1) / 2
+        is_suspect = cosine < math.cos(math.radians(_MAX_MOUNT_ERROR_DEG))
+        is_suspect |= math.hypot(*motion.state[FORCE_BIAS]) > _MAX_FORCE_BIAS_MPS2
+        if is_suspect and not self._has_warned:
+            self._has_warned = True
+            logging.getLogger(__name__).warning(
+                "the radar does not move as the rig and the IMU say, so poses are degraded: check "
+                "that the rig's rotations are right, and in x forward, y left, z up"
+            )
+        return bool(is_suspect)
 
     def _check_gravity(self, imu: ImuStep) -> None:
         self._imu_s += imu.duration_s

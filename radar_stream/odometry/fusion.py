@@ -149,7 +149,8 @@ class Fusion:
         compass.step(frame, static, trust, tracker.is_still, duration_s)
         if tracker.state == "lost":
             return "lost", static
-        return "good" if tracker.is_sure and self._is_precise() else "degraded", static
+        is_good = not self._check.is_suspect() and tracker.is_sure and self._is_precise()
+        return "good" if is_good else "degraded", static
 
     def _reckon(
         self, frame: DopplerFrame, prediction: Prediction, has_imu: bool, duration_s: float

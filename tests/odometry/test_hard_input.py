@@ -179,3 +179,10 @@ def test_points_in_the_wrong_axes_are_named(run, laps):
     )
     with pytest.raises(InputError, match="TI's axes"):
         run(drive)
+
+
+@pytest.mark.parametrize("yaw_deg", [90, 180])
+def test_a_free_rig_that_disagrees_with_its_imu_is_named(run, in_room, caplog, yaw_deg):
+    result = run(in_room(), rig=Rig(rotation_rpy_deg=(0, 0, yaw_deg)))
+    assert caplog.text.count("check that the rig's rotations are right") == 1
+    assert np.mean(result.column("quality")[100:] == "degraded") > 0.8
