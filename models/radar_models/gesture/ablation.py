@@ -4,12 +4,11 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-from msgspec.structs import replace
 
 from radar_drivers.bgt60tr13c import default_profile
 from radar_models.gesture import train
 from radar_models.gesture.networks import Cut
-from radar_models.gesture.recipe import PipelineStudy
+from radar_models.gesture.recipe import Classifying, PipelineStudy
 from radar_models.gesture.trials import Entrant, trial
 from radar_stream.gesture import GestureModel
 from radar_stream.gesture.grid import Floats, Regridder, level_db
@@ -21,33 +20,25 @@ _BASELINE_THRESHOLD = 0.5  # two features are seldom sure
 
 
 def run(model: Path, settings: PipelineStudy, out: Path) -> dict[str, list[float]]:
-    """Event F1 for each method, by level of noise.
-
-    Taking the U-Net from a model that was trained behind it is unfair to the threshold. So twins
-    are also trained, one behind each, on the same scenes for the same time.
-    """
-    unet, cut = GestureModel(model, "cpu").denoiser, out / "cut.onnx"
-    train.export_denoiser(Cut(settings.cut_db), unet.grid, cut)
-    two_features = replace(settings.twins, network="two_features")
-    entrants = {"The model": Entrant(model), "The model, threshold for U-Net": Entrant(model, cut)}
-    for denoiser, twins in {
-        unet.path: {"Twin behind the U-Net": settings.twins, "Two features": two_features},
-        cut: {"Twin behind a threshold": settings.twins},
-    }.items():
-        windows = train.simulate_windows(settings.twins, denoiser)
-        for name, twin in twins.items():
-            folder = out / name.lower().replace(" ", "-")
-            train.train_classifier(twin, windows, folder)
-            shutil.copyfile(denoiser, denoiser_beside(folder / train.MODEL))
-            train.export_checkpoint(folder / train.CHECKPOINT, folder / train.MODEL)
-            entrants[name] = Entrant(folder / train.MODEL)
-    entrants["Two features"] = Entrant(
-        entrants.pop("Two features").model, None, _BASELINE_THRESHOLD
-    )
+    """Event F1 for each method, by level of noise. All see the same frames."""
+    unet = GestureModel(model, "cpu").denoiser
+    entrants = {"U-Net, then B0": Entrant(model)}
+    for cut_db in settings.cuts_db:
+        cut = out / f"cut-{cut_db:g}.onnx"
+        train.export_denoiser(Cut(cut_db), unet.grid, cut)
+        entrants[f"A cut at {cut_db:g} dB, then B0"] = Entrant(model, cut)
+    entrants["U-Net, then two features"] = _baseline(settings.baseline, unet.path, out)
     by_noise = [
         trial(tuple(entrants.values()), settings.scenes, noise)[0] for noise in settings.noise_codes
     ]
     return {name: [scores[row].f1 for scores in by_noise] for row, name in enumerate(entrants)}
+
+
+def _baseline(settings: Classifying, denoiser: Path, out: Path) -> Entrant:
+    train.train_classifier(settings, train.simulate_windows(settings, denoiser), out)
+    shutil.copyfile(denoiser, denoiser_beside(out / train.MODEL))
+    train.export_checkpoint(out / train.CHECKPOINT, out / train.MODEL)
+    return Entrant(out / train.MODEL, threshold=_BASELINE_THRESHOLD)
 
 
 def examples(denoiser: Denoiser, settings: PipelineStudy) -> dict[str, list[Floats]]:
@@ -60,6 +51,8 @@ def examples(denoiser: Denoiser, settings: PipelineStudy) -> dict[str, list[Floa
     noisy = [level_db(power, regridder.noise_power(power)) for power in powers]
     return {
         "noisy": noisy,
-        "threshold": [level * (level >= settings.cut_db) for level in noisy],
+        f"cut at {max(settings.cuts_db):g} dB": [
+            level * (level >= max(settings.cuts_db)) for level in noisy
+        ],
         "U-Net": list(map(denoiser, noisy)),
     }

@@ -66,12 +66,12 @@ class StillsStudy(Section, frozen=True, kw_only=True):
 
 
 class PipelineStudy(Section, frozen=True, kw_only=True):
-    cut_db: float
-    """The threshold that stands in for the U-Net."""
+    cuts_db: Annotated[tuple[float, ...], msgspec.Meta(min_length=1)]
+    """The thresholds that stand in for the U-Net. At 0, the noisy map goes through as it is."""
     noise_codes: Annotated[
         tuple[Annotated[float, msgspec.Meta(ge=0)], ...], msgspec.Meta(min_length=1)
     ]
-    twins: Classifying
+    baseline: Classifying
     scenes: Scenes
 
 
