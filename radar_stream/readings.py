@@ -11,8 +11,9 @@ from msgspec.structs import astuple
 from radar_drivers.awr1843 import Counters
 from radar_drivers.errors import InputError
 from radar_drivers.frames import Chirps, ImuSamples, PointCloud, RawFrame
+from radar_drivers.imu import Limits
 from radar_stream.messages import Source, check_sensor_name
-from radar_stream.rig import Rig
+from radar_stream.rig import GRAVITY_MPS2, ImuPlacement, Rig
 from radar_stream.settings import DeviceName
 
 MAX_FRAME_SAMPLES = 1 << 19
@@ -78,6 +79,17 @@ class ImuBatch(Struct, tag=True):
     stamp_ns: int
 
 
+def imu_limits(placement: ImuPlacement | None) -> Limits:
+    """Samples stay in the sensor's units as far as the estimator, so the limits go to them."""
+    si, placement = Limits(), placement or ImuPlacement()
+    in_g = placement.acceleration_unit == "g"
+    in_degrees = placement.angular_velocity_unit == "deg/s"
+    return Limits(
+        si.acceleration / GRAVITY_MPS2 if in_g else si.acceleration,
+        math.degrees(si.angular_velocity) if in_degrees else si.angular_velocity,
+    )
+
+
 class Restart(Struct, tag=True):
     """What follows does not continue what came before."""
 
@@ -98,6 +110,8 @@ class Losses(Struct):
     lost_frames: int = 0
     dropped_points: int = 0
     restarts: int = 0
+    dropped_imu_samples: int = 0
+    """Of a capture. A live IMU keeps its own counts."""
 
     @classmethod
     def of_board(cls, counters: Counters) -> "Losses":

@@ -35,7 +35,7 @@ def replay_to_folder(
 ) -> Summary:
     """Write the summary and all of its files, in place of an earlier replay's, or nothing."""
     started_s = time.perf_counter()
-    capture = open_capture(path, profile)
+    capture = open_capture(path, profile, rig)
     sensor = sensor_of(capture, name, settings, rig)
     device = load_device(sensor.device)
     stage = device.stage(sensor, settings, Models())

@@ -16,6 +16,8 @@ from radar_drivers.errors import InputError
 
 MAX_LINE_CHARS = 10_000
 MAX_TITLE_LINES = 100
+MAX_TIME_S = 9e9
+"""Nanoseconds overflow 64 bits soon after."""
 
 _BLOCK_CHARS = 1 << 18
 _SEPARATORS = (",", ";", "\t", "|", " ")
@@ -38,6 +40,17 @@ class Rows:
         """Complain about the first row for which a condition does not hold."""
         if not holds.all():
             raise InputError(f"{self.path}, line {self.lines[holds.argmin()]}: {complaint}")
+
+    def time_ns(self) -> NDArray[np.int64]:
+        """The first column, which must hold seconds."""
+        time_s = self.values[:, 0]
+        self.require(np.abs(time_s) < MAX_TIME_S, "t must be a time in seconds")
+        return to_ns(time_s)
+
+
+def to_ns(time_s: NDArray[np.float64]) -> NDArray[np.int64]:
+    """Round to the microsecond, which a float64 holds exactly even in Unix time."""
+    return np.rint(time_s * 1e6).astype(np.int64) * 1000
 
 
 def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator[Rows]:

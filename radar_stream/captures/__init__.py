@@ -40,14 +40,17 @@ class Capture(Protocol):
     def describe(self) -> dict[str, object]: ...
 
 
-def open_capture(path: Path, profile: Path | None = None) -> Capture:
-    """`profile` is the one that a TI capture or a Fusion GUI recording was made with."""
+def open_capture(path: Path, profile: Path | None = None, rig: Path | None = None) -> Capture:
+    """`profile` is the one that a TI capture or a Fusion GUI recording was made with.
+
+    `rig` takes the place of a drive folder's own.
+    """
     if find_sensor_folders(path):
         return _FusionFrames(FusionCapture(path, profile))
     if not path.is_dir():
         return _TiFrames(open_ti_capture(path, profile))
     _refuse_profile(path, profile)
-    return DriveFolder(path)
+    return DriveFolder(path, rig)
 
 
 def open_ti_capture(path: Path, profile: Path | None = None) -> TiCapture:

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radar_drivers.errors import InputError
-from radar_drivers.frames import POINT_FIELDS, ImuSamples, PointCloud
-from radar_stream.readings import Frame, ImuBatch, Losses
+from radar_drivers.frames import POINT_FIELDS, PointCloud
+from radar_stream.captures.drive_imu import read_imu
+from radar_stream.readings import Frame, ImuBatch, Losses, imu_limits
 from radar_stream.rig import Rig, load_rig
 from radar_stream.settings import DeviceName
 from radar_stream.table import Rows, read_table
@@ -18,18 +19,20 @@ from radar_stream.table import Rows, read_table
 MAX_POINTS_PER_FRAME = 10_000
 MAX_EMPTY_FRAMES_IN_A_ROW = 10_000
 
-_MAX_TIME_S = 9e9  # Nanoseconds overflow 64 bits soon after.
 _MAX_CLOCK_GAP_NS = 1_000_000_000
 _NO_POINTS = np.empty((0, len(POINT_FIELDS)), np.float32)
 
 
 class DriveFolder:
-    """Yields frames in order, each after the IMU samples up to its time."""
+    """Yields frames in order, each after the IMU samples up to its time.
+
+    `rig` takes the place of the folder's own, whose units say which IMU samples are absurd.
+    """
 
     device: DeviceName = "awr1843"
     chirps = None
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, rig: Path | None = None) -> None:
         radar_file = _find_table(path, "radar")
         if radar_file is None:
             raise InputError(
@@ -40,15 +43,15 @@ class DriveFolder:
         self.losses = Losses()
         self._radar_file = radar_file
         self._imu_file = _find_table(path, "imu")
-        self._dropped_imu_samples = 0
+        self._rig_file = rig
 
     @property
     def rig(self) -> Rig | None:
-        file = self.path / "rig.toml"
-        return load_rig(file) if file.exists() else None
+        file = self._rig_file or self.path / "rig.toml"
+        return load_rig(file) if self._rig_file or file.exists() else None
 
     def __iter__(self) -> Iterator[Frame | ImuBatch]:
-        self.losses, self._dropped_imu_samples = Losses(), 0
+        self.losses = Losses()
         frames = self._frames()
         return frames if self._imu_file is None else self._join_imu(frames, self._imu_file)
 
@@ -70,7 +73,7 @@ class DriveFolder:
             "has_rig": self.rig is not None,
             "damage": {
                 "non_finite_points": self.losses.dropped_points,
-                "non_finite_imu_samples": self._dropped_imu_samples,
+                "dropped_imu_samples": self.losses.dropped_imu_samples,
             },
         }
 
@@ -94,7 +97,7 @@ class DriveFolder:
         return rows.astype(np.float32)
 
     def _join_imu(self, frames: Iterator[Frame], file: Path) -> Iterator[Frame | ImuBatch]:
-        blocks = self._imu_blocks(file)
+        blocks = read_imu(file, imu_limits((self.rig or Rig()).imu), self.losses)
         pending = next(blocks, None)
         # How near the two files come in time. Far apart, the IMU would be ignored in silence.
         gap_ns = np.inf if pending is not None else 0
@@ -115,17 +118,6 @@ class DriveFolder:
                 "both files must give t in seconds on one clock"
             )
 
-    def _imu_blocks(self, file: Path) -> Iterator[ImuSamples]:
-        latest_ns = np.iinfo(np.int64).min
-        for rows in read_table(file, ("t", "ax", "ay", "az", "gx", "gy", "gz")):
-            time_ns = _time_ns(rows)
-            rows.require(time_ns >= np.r_[latest_ns, time_ns[:-1]], "t goes back: sort by t")
-            latest_ns = time_ns[-1]
-            finite = np.isfinite(rows.values).all(axis=1)
-            self._dropped_imu_samples += int((~finite).sum())
-            if finite.any():
-                yield ImuSamples(time_ns[finite], rows.values[finite, 1:4], rows.values[finite, 4:])
-
 
 def _find_table(folder: Path, stem: str) -> Path | None:
     found = [file for name in (".csv", ".csv.gz") if (file := folder / (stem + name)).exists()]
@@ -140,12 +132,12 @@ def _group_by_frame(file: Path) -> Iterator[tuple[int, int, NDArray[np.float64]]
     for rows in read_table(file, ("t", "frame", "x", "y", "z", "doppler"), ("snr",)):
         if held is not None:
             rows = Rows(file, np.r_[held.lines, rows.lines], np.r_[held.values, rows.values])
-        starts, time_ns = _frame_starts(rows), _time_ns(rows)
+        starts, time_ns = _frame_starts(rows), rows.time_ns()
         for start, end in pairwise(starts):
             yield int(rows.values[start, 1]), int(time_ns[start]), rows.values[start:end, 2:]
         held = Rows(file, rows.lines[starts[-1] :], rows.values[starts[-1] :])
     if held is not None:
-        yield int(held.values[0, 1]), int(_time_ns(held)[0]), held.values[:, 2:]
+        yield int(held.values[0, 1]), int(held.time_ns()[0]), held.values[:, 2:]
 
 
 def _frame_starts(rows: Rows) -> list[int]:
@@ -163,13 +155,6 @@ def _frame_starts(rows: Rows) -> list[int]:
         f"more than {MAX_POINTS_PER_FRAME} points in one frame",
     )
     return [0, *np.flatnonzero(steps).tolist()]
-
-
-def _time_ns(rows: Rows) -> NDArray[np.int64]:
-    """Round to the microsecond, which a float64 holds exactly even in Unix time."""
-    time_s = rows.values[:, 0]
-    rows.require(np.abs(time_s) < _MAX_TIME_S, "t must be a time in seconds")
-    return np.rint(time_s * 1e6).astype(np.int64) * 1000
 
 
 def _empty_frames_between(before: Frame, after: Frame) -> Iterator[Frame]:

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from radar_drivers.bgt60tr13c import load_profile
 from radar_drivers.errors import InputError
 from radar_drivers.frames import MAX_CODE, Clipping, RawFrame
+from radar_stream.table import MAX_TIME_S, to_ns
 
 SAMPLES_FILE = "radar.npy"
 
 _BLOCK_SAMPLES = 1 << 20
-_MAX_TIME_S = 9e9  # Nanoseconds overflow 64 bits soon after.
 _MAX_BYTES_PER_TIME = 64
 
 
@@ -111,8 +111,7 @@ class FusionCapture:
             times_s = _read_times_s(self._times_file, len(self))
         else:
             times_s = np.arange(len(self), dtype=np.float64) * self.chirps.frame_period_s
-        # Whole microseconds are all that a float holds of a Unix time, which can also step back.
-        return np.maximum.accumulate(np.rint(times_s * 1e6).astype(np.int64)) * 1000
+        return np.maximum.accumulate(to_ns(times_s))  # A Unix clock can step back.
 
 
 def _only_sensor_folder(path: Path) -> Path:
@@ -138,6 +137,6 @@ def _read_times_s(file: Path, frames: int) -> NDArray[np.float64]:
         raise InputError(f"cannot read {file}: {error.strerror}") from error
     except ValueError as error:
         raise wrong from error
-    if times_s.shape != (frames,) or not (np.abs(times_s) < _MAX_TIME_S).all():
+    if times_s.shape != (frames,) or not (np.abs(times_s) < MAX_TIME_S).all():
         raise wrong
     return times_s

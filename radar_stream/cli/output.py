@@ -56,6 +56,8 @@ def show_replay(summary: Summary, out: Path) -> None:
             f"The capture lacks {summary.losses.lost_frames} frames, "
             f"and {summary.losses.dropped_points} of its points were not finite."
         )
+    if dropped := summary.losses.dropped_imu_samples:
+        say(f"Dropped {dropped} IMU samples that were absurd or out of order.")
 
 
 def show_evaluation(report: "Report", *, as_json: bool) -> None:

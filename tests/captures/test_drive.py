@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from radar_drivers.errors import InputError
 from radar_stream import table
-from radar_stream.captures import drive
+from radar_stream.captures import drive, open_capture
 from radar_stream.captures.drive import DriveFolder
 from radar_stream.readings import Frame, ImuBatch
 
@@ -175,7 +175,46 @@ def test_imu_rows_that_are_not_finite_are_dropped_and_counted(tmp_path):
     samples = next(iter(capture)).samples
     assert samples.acceleration_mps2.tolist() == [[1, 2, 3]]
     assert samples.angular_velocity_radps.tolist() == [[4, 5, 6]]
-    assert capture.describe()["damage"]["non_finite_imu_samples"] == 1
+    assert capture.describe()["damage"]["dropped_imu_samples"] == 1
+
+
+def imu_times_ms(capture):
+    batches = [reading for reading in capture if isinstance(reading, ImuBatch)]
+    return [time_ns // 10**6 for batch in batches for time_ns in batch.samples.time_ns.tolist()]
+
+
+@pytest.mark.parametrize("block_chars", [1, 30, 1000])
+@pytest.mark.parametrize(
+    "row",
+    [
+        "0.35,0,0,9.8,0,0,32767",
+        "0.35,0,0,-401,0,0,0",
+        "0.35,0,0,0,0,0,0",
+        "0,0,0,9.8,0,0,0",
+        "99999,0,0,9.8,0,0,0",
+    ],
+)
+def test_one_absurd_imu_row_costs_only_itself(tmp_path, monkeypatch, row, block_chars):
+    monkeypatch.setattr(table, "_BLOCK_CHARS", block_chars)
+    rows = [f"0.{tenths},0,0,9.8,0,0,0" for tenths in range(1, 7)]
+    capture = write(tmp_path, PLAIN, "\n".join([*rows[:3], row, *rows[3:]]))
+    assert imu_times_ms(capture) == [100, 200, 300, 400, 500, 600]
+    assert capture.describe()["damage"]["dropped_imu_samples"] == 1
+
+
+def test_imu_limits_follow_the_units_of_the_rig_in_use(tmp_path):
+    capture = write(tmp_path, PLAIN, "0.4,0,0,99,0,0,0\n0.5,0,0,1,0,0,500\n")
+    assert imu_times_ms(capture) == [400]
+    rig = tmp_path / "other.toml"
+    rig.write_text('[imu]\nacceleration_unit = "g"\nangular_velocity_unit = "deg/s"\n')
+    assert imu_times_ms(open_capture(tmp_path, rig=rig)) == [500]
+    rig.rename(tmp_path / "rig.toml")
+    assert imu_times_ms(capture) == [500]
+
+
+def test_an_imu_in_raw_counts_is_refused_and_not_ignored(tmp_path):
+    with pytest.raises(InputError, match=r"no usable sample\. It reads 12 40 16384 3 1 2"):
+        frames(write(tmp_path, PLAIN, "0.5,12,40,16384,3,1,2\n"))
 
 
 @pytest.mark.parametrize(

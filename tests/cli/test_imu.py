@@ -107,6 +107,20 @@ def test_an_imu_in_g_is_named_in_replay(cli, drive, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def test_a_spike_in_a_drives_imu_is_told_and_moves_no_pose(cli, drive, tmp_path):
+    samples = np.loadtxt(drive / "imu.csv", delimiter=",")
+    spike = [samples[40, 0], 0, 0, 9.8, 0, 0, 32767]
+    tracks = []
+    for name, rows in ("sound", samples), ("spiked", np.insert(samples, 40, spike, axis=0)):
+        (folder := tmp_path / name).mkdir()
+        (folder / "radar.csv").write_bytes((drive / "radar.csv").read_bytes())
+        np.savetxt(folder / "imu.csv", rows, "%.6f", ",", header="t,ax,ay,az,gx,gy,gz")
+        result = cli("replay", folder, "--odometry", "doppler", "--out", folder)
+        assert ("Dropped 1 IMU samples" in result.stdout) == (name == "spiked")
+        tracks.append((folder / "trajectory.tum").read_text())
+    assert tracks[0] == tracks[1]
+
+
 def test_each_outage_is_told_once():
     streaming, absent = ImuHealth("streaming"), ImuHealth("absent", "Lost.", outages=1)
     back = ImuHealth("streaming", outages=1)

@@ -7,7 +7,8 @@ with ImuReader(lambda: SerialImu("/dev/ttyUSB0")) as imu:
 """
 
 from radar_drivers.imu.iio import IioImu
-from radar_drivers.imu.reader import ImuHealth, ImuReader, Limits
+from radar_drivers.imu.limits import Limits
+from radar_drivers.imu.reader import ImuHealth, ImuReader
 from radar_drivers.imu.source import Arrival, ImuSource
 from radar_drivers.imu.text import SerialImu
 

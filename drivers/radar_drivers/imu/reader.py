@@ -5,7 +5,6 @@ it is lost. The lock is held over reads, which never wait, and not over opening 
 may. Samples come out finite, within the limits, and in strictly rising time.
 """
 
-import math
 import threading
 import time
 from collections import deque
@@ -18,6 +17,7 @@ import numpy as np
 
 from radar_drivers.errors import DeviceError, RadarError
 from radar_drivers.frames import ImuSamples
+from radar_drivers.imu.limits import Limits, complaint_about
 from radar_drivers.imu.source import Arrival, ImuSource
 
 MAX_WAITING_SAMPLES = 20_000
@@ -29,14 +29,6 @@ _RETRY_S = 0.5
 _SILENT_AFTER_S = 1.0
 _BOOT_S = 5.0
 """Opening its port resets an Arduino, which may then calibrate."""
-
-
-@dataclass(frozen=True, slots=True)
-class Limits:
-    """Beyond the range of any IMU for navigation: 40 g and 4,000 deg/s, in the source's units."""
-
-    acceleration: float = 400.0
-    angular_velocity: float = math.radians(4000)
 
 
 @dataclass(slots=True)
@@ -55,9 +47,8 @@ class ImuReader:
     """Entering raises `RadarError` if the source cannot be opened. Later losses only show."""
 
     def __init__(self, open_source: Callable[[], ImuSource], limits: Limits | None = None) -> None:
-        limits = limits or Limits()
         self._open_source = open_source
-        self._limits = np.repeat([limits.acceleration, limits.angular_velocity], 3)
+        self._limits = limits or Limits()
         self._health = ImuHealth()
         self._waiting = deque[Arrival]()
         self._waiting_samples = 0
@@ -141,15 +132,13 @@ class ImuReader:
 
     def _screened(self, arrival: Arrival) -> Arrival:
         time_ns, readings, now_ns = arrival.time_ns, arrival.readings, time.monotonic_ns()
-        # A sketch whose sensor has come loose goes on printing, but only zeros.
-        plausible = (abs(readings) <= self._limits).all(axis=1) & readings.any(axis=1)
+        plausible = self._limits.admit(readings)
         timely = (now_ns - MAX_AGE_NS < time_ns) & (time_ns < now_ns + _MAX_LEAD_NS)
         sound_ns = np.where(plausible & timely, time_ns, 0)
         kept = sound_ns > np.maximum.accumulate(np.r_[self._newest_ns, sound_ns[:-1]])
         self._health.dropped_samples += int((~kept).sum())
         if not plausible.all():
-            values = " ".join(f"{value:g}" for value in readings[plausible.argmin()])
-            self._complaint = f"It reads {values}. Check its wiring, and that these are not counts."
+            self._complaint = complaint_about(readings[plausible.argmin()])
         elif not kept.all():
             age_s = (now_ns - int(time_ns[kept.argmin()])) / 1e9
             self._complaint = f"Its stamps repeat or are off, by {age_s:.3g} s. Check their clock."

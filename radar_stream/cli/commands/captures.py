@@ -62,7 +62,7 @@ def replay(
     from radar_stream.service.playback import CaptureFeed
     from radar_stream.service.supervisor import Radar
 
-    opened = open_capture(capture, profile)
+    opened = open_capture(capture, profile, rig)
     sensor = sensor_of(opened, name, estimator, rig)
     feed = CaptureFeed(opened, speed or 1.0, loop=loop)
     serve_aloud(Radar(sensor, feed, estimator), publish or DEFAULT_ENDPOINT, stop)
