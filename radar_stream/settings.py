@@ -115,6 +115,8 @@ class EstimatorSettings:
             raise InputError("--range-m takes the near and then the far limit, as in 0.1 0.6")
         if not abs(self.range_offset_m or 0) <= MAX_RANGE_OFFSET_M:
             raise InputError(f"--range-offset-m must be within {MAX_RANGE_OFFSET_M} m of 0")
+        if self.range_m and self.range_m[1] <= (self.range_offset_m or 0):
+            raise InputError("--range-m must reach beyond --range-offset-m, the nearest range")
         if self.threshold is not None and not 0 < self.threshold <= 1:
             raise InputError("--threshold must be above 0 and at most 1")
 

@@ -48,6 +48,7 @@ def test_help_imports_nothing_heavy():
         ("run --device bgt60tr13c --port none --rotate 45", "270"),
         ("run --device bgt60tr13c --port none --range-m 1 0.5", "near and then the far"),
         ("run --device bgt60tr13c --port none --range-offset-m 7", "within 0.5 m"),
+        ("run --device bgt60tr13c --port none --range-m 0 0.2 --range-offset-m 0.3", "beyond"),
         ("run --device bgt60tr13c --port none --threshold 0", "above 0"),
         ("run --device bgt60tr13c --port none --profile absent.json", "absent.json"),
         ("run --device bgt60tr13c --port none --imu port", "--imu does not apply"),
