@@ -44,8 +44,6 @@ class TiCapture:
     SDK 3 it adds the Doppler step and limit to each cloud.
     """
 
-    rig = None
-
     def __init__(self, path: str | os.PathLike[str], profile: Profile | None = None) -> None:
         self.path = Path(path)
         self.profile = profile
