@@ -95,6 +95,8 @@ def fit(
         sums, count = {name: sums.get(name, 0) + x.detach() for name, x in parts.items()}, count + 1
         if time.monotonic() - saved_s > _CHECKPOINT_EVERY_S or step + 1 == schedule.steps:
             means = ", ".join(f"{name} {total / count:.4f}" for name, total in sums.items())
+            if not all(total.isfinite() for total in sums.values()):
+                raise InputError(f"training diverged ({means}): lower the learning rate")
             console.print(f"step {step + 1} of {schedule.steps}: {means}")
             state = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
             _save(checkpoint, {**state, "recipe": recipe_json, "step": step + 1})

@@ -1,6 +1,6 @@
 """Names a set-up that is plainly wrong, which would otherwise give a plausible, false track.
 
-Each check ends for good once it has seen enough, so nothing that happens later can stop a run.
+Each check ends once it has seen enough, so that what happens later does not stop a run.
 What is only suspect is logged once, and marks the poses.
 """
 

@@ -26,6 +26,7 @@ _QUIET_RADPS, _QUIET_BY_MAP_RADPS = 0.04, 0.06
 _GYRO_SIGMAS = 4.0
 _TURN_SIGMAS = 2.5
 _MIN_TURN_RAD = 0.05
+_MATCH_REACH_RAD = 0.3
 _FREEZE_AFTER_S = 2.0
 _MATCH_EVERY_WITH_GYRO_S = 0.19  # the map then only has to tell the gyro's bias
 _MAP_WALK_RADPS = 0.3  # driving straight twists the map as much as a turn at this rate
@@ -83,6 +84,8 @@ class Compass:
 
     def _follow_map(self, sighting: Sighting, noise_rad: float, duration_s: float) -> None:
         motion = self._motion
+        if self._spread_against_map_rad() > _MATCH_REACH_RAD:
+            self._map.clear()  # whatever it matched now, it would match by chance
         match = self._map.match(sighting, *motion.radar_pose(), duration_s)
         motion.update(self._against_map(), np.array([[match.information]]), np.array([match.pull]))
         self.settle()
@@ -103,6 +106,10 @@ class Compass:
         jacobian[0, CLOCK_OFFSET] = motion.rotation[2] @ motion.state[RATE] * motion.has_imu
         return jacobian
 
+    def _spread_against_map_rad(self) -> float:
+        row = self._against_map()[0]
+        return math.sqrt(max(row @ self._motion.covariance @ row, 0.0))
+
     def _gyro_is_quiet(self) -> bool:
         spread_radps = np.sqrt(self._motion.covariance[RATE, RATE].diagonal())
         limit_radps = np.minimum(_GYRO_SIGMAS * spread_radps + 0.002, _QUIET_RADPS)
@@ -112,8 +119,7 @@ class Compass:
         motion = self._motion
         if self._held_rotation is None:
             return math.hypot(*motion.state[RATE]) < _QUIET_BY_MAP_RADPS
-        turn, against_map = motion.rotation @ self._held_rotation.T, self._against_map()[0]
-        spread_rad = math.sqrt(max(against_map @ motion.covariance @ against_map, 0.0))
+        turn, spread_rad = motion.rotation @ self._held_rotation.T, self._spread_against_map_rad()
         return abs(math.atan2(turn[1, 0], turn[0, 0])) < max(
             _MIN_TURN_RAD, _TURN_SIGMAS * spread_rad
         )

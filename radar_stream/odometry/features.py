@@ -21,6 +21,7 @@ ANGLE_SHARE = 0  # the column of `agreement` that holds the angles' share of the
 HAS_IMU = 0  # the column of `context`
 
 Inputs = dict[str, np.ndarray[tuple[int, ...], np.dtype[np.float32 | np.int64]]]
+_LONGEST_PERIOD_S = 0.16
 _Count = Annotated[int, msgspec.Meta(ge=1, le=256)]
 
 
@@ -30,10 +31,18 @@ class InputSpec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
     projection: AzimuthElevation = AzimuthElevation()
     pooled_frames: _Count = 1
     imu_samples: _Count = 20
+    period_s: float | None = None
+    """The paper's network is told no time, so it knows only the frame rate it was trained at."""
     snn_only: bool = False
     """Trained on pictures alone, so nothing says that it agrees with Doppler."""
     range_azimuth: RangeAzimuth | None = None
     """With this view come Doppler, flow and the points themselves. The paper's network has none."""
+
+    def suits(self, duration_s: float, *, has_imu: bool) -> bool:
+        """Whether the network has been trained on such a frame."""
+        if self.range_azimuth:
+            return duration_s < _LONGEST_PERIOD_S
+        return has_imu and math.isclose(duration_s, self.period_s or duration_s, rel_tol=0.25)
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Of the inputs for a frame with one point."""

@@ -38,7 +38,7 @@ from radar_stream.rotations import Array, cross_matrix, from_roll_pitch_yaw, fro
 # Standard deviations at the start.
 _FORCE_BIAS_MPS2 = 0.15
 _RATE_BIAS_RADPS = 0.005
-_MOUNT_RAD = 0.07
+_MOUNT_RAD = math.radians(5)
 _CLOCK_OFFSET_S = 0.05
 _TILT_RAD = 0.15
 _RATE_RADPS = 0.5
@@ -53,12 +53,10 @@ _CLOCK_WALK_S = 0.002
 _COAST_WALK_MPS = 0.7
 _COAST_WALK_RADPS = 0.5
 _CLIMB_WALK_MPS = 0.3
-_LOST_WALK_M = 2.0
-_LOST_WALK_RAD = 0.5
 
 # The times over which what nothing measures dies away.
 _TURN_MEMORY_S, _CALM_TURN_MEMORY_S = 30.0, 0.5
-_CLIMB_MEMORY_S = 1.0
+_CLIMB_DECAY_S = 1.0
 _DOPPLER_BIAS_MEMORY_S = 0.7
 
 _STEADY_S = 0.4
@@ -116,6 +114,11 @@ class MotionFilter(Kalman):
         self.reset(TILT, 0.0, np.eye(2) * _TILT_RAD**2)
         self._is_levelled = True
 
+    def lean_on_gravity(self, force_mps2: Array, duration_s: float) -> None:
+        """Keeps the tilt from drifting while no velocity is known, by the mean specific force."""
+        x, y, _ = self.rotation @ force_mps2 / GRAVITY_MPS2
+        self.measure(TILT, np.array([y, -x]), _TILT_RAD**2 / duration_s)
+
     def note_sensors(self, *, has_elevation: bool) -> None:
         """Lets the mount be corrected about each axis, from the moment that something can tell.
 
@@ -142,6 +145,13 @@ class MotionFilter(Kalman):
         velocity_mps[self._speeds_mps < 1] = 0.0
         self.reset(VELOCITY, velocity_mps, np.diag(np.minimum(self._speeds_mps, 2.0) ** 2))
 
+    def doubt_calibration(self) -> None:
+        """A wrong velocity was believed, and what was learnt from it must be open to change."""
+        variance = self.covariance.ravel()[:: SIZE + 1]
+        variance[TILT] += self._is_levelled * (_TILT_RAD / 2) ** 2
+        variance[FORCE_BIAS] += self.state[FORCE_BIAS] ** 2
+        variance[MOUNT] += (variance[MOUNT] > 0) * (3 - (self.mount * self.rig.rotation()).sum())
+
     # Predicting
 
     def coast(self, duration_s: float, *, is_calm: bool) -> None:
@@ -152,11 +162,13 @@ class MotionFilter(Kalman):
         change, noise = EYE.copy(), np.zeros((SIZE, SIZE))
         memory_s = _CALM_TURN_MEMORY_S if is_calm else _TURN_MEMORY_S
         change[RATE, RATE] = vertical * math.exp(-duration_s / memory_s)
-        change[UP, UP] = math.exp(-duration_s / _CLIMB_MEMORY_S)
+        change[UP, UP] = math.exp(-duration_s / _CLIMB_DECAY_S)
         noise[FORWARD, FORWARD] = noise[LEFT, LEFT] = _COAST_WALK_MPS**2 * (1 + pace)
         noise[UP, UP] = _CLIMB_WALK_MPS**2
         # The faster a body goes, the more gently it turns.
         noise[RATE, RATE] = vertical * (_COAST_WALK_RADPS**2 / (1 + pace**2))
+        if self._is_levelled and self.covariance[TILT, TILT].trace() < 2 * _TILT_RAD**2:
+            noise[TILT, TILT] = np.eye(2) * _TILT_RAD**2  # the IMU that measured it has stopped
         self.state = change @ self.state
         self.covariance = change @ self.covariance @ change.T + noise * duration_s
 
@@ -237,11 +249,10 @@ class MotionFilter(Kalman):
         """Moves the body around a radar that turns on the spot."""
         self.move(self.rotation @ self._lever_cross @ self.state[RATE] * duration_s, 0.0)
 
-    def wander(self, duration_s: float) -> None:
-        """Time passes in which the body may have gone anywhere."""
-        self.covariance[POSITION, POSITION] += EYE3 * (_LOST_WALK_M**2 * duration_s)
-        if not self.has_imu:
-            self.covariance[HEADING, HEADING] += _LOST_WALK_RAD**2 * duration_s
+    def wander(self, position_variance: float, heading_variance: float) -> None:
+        """The body may have gone anywhere."""
+        self.covariance[POSITION, POSITION] += EYE3 * position_variance
+        self.covariance[HEADING, HEADING] += heading_variance
 
     def settle(self) -> float:
         """Moves the corrections of angles into the matrices. Returns that of the map's heading."""

@@ -9,7 +9,7 @@ import numpy as np
 from radar_drivers.frames import PointCloud
 from radar_stream.odometry.checks import SetupCheck
 from radar_stream.odometry.compass import Compass
-from radar_stream.odometry.doppler import Belief, DopplerFrame
+from radar_stream.odometry.doppler import Belief, DopplerFrame, Trust
 from radar_stream.odometry.features import Features, Inputs
 from radar_stream.odometry.filter import MotionFilter
 from radar_stream.odometry.ground import Ground
@@ -21,7 +21,7 @@ from radar_stream.odometry.scan import Scan
 from radar_stream.odometry.timeline import Timeline
 from radar_stream.odometry.tracker import VelocityTracker
 from radar_stream.odometry.travel import Travel
-from radar_stream.odometry.twist import adopt_twist, join_twist
+from radar_stream.odometry.twist import ERROR_LASTS_S, adopt_twist, join_twist
 from radar_stream.rig import Rig
 from radar_stream.rotations import Array, to_quaternion
 
@@ -30,7 +30,7 @@ Quality = Literal["good", "degraded", "lost"]
 
 _LONGEST_STEP_S = 0.15
 _LONGEST_GAP_S = 30.0
-_LONGEST_RECKONING_S = 1.0
+_LONGEST_FRAME_S = 1.0
 _GUESS_MPS = 0.3
 _GOOD_RATE_RADPS = 0.4
 _GOOD_SPEED_MPS, _GOOD_SPEED_SHARE = 0.4, 0.1
@@ -67,20 +67,26 @@ class Fusion:
         self._check, self._noise = SetupCheck(motion), DopplerNoise()
         self._features = Features(model.spec) if model else None
         self._network_state: Inputs = {}
-        self._orientation_xyzw: Array | None = None
+        self._pose: tuple[Array, Array] | None = None  # as last published
 
     def step(self, cloud: PointCloud, imu_ahead_s: float) -> Estimate:
         """`imu_ahead_s` is how far past the cloud's stamp the IMU's samples may be read."""
-        duration_s, imu = self._predict(self._timeline.advance(cloud.time_ns), imu_ahead_s)
+        gap_s = self._timeline.advance(cloud.time_ns)
+        step_s, imu = self._predict(gap_s, imu_ahead_s)
+        duration_s = min(gap_s, _LONGEST_FRAME_S)
         self._noise.bins.learn(cloud)
         self._noise.turn_rate_radps = math.hypot(*self.motion.state[RATE])
         frame = self._frame(cloud)
         self._check.step(frame, imu, duration_s)
         prediction = self._ask_network(frame, imu, duration_s)
+        is_known = bool(self._model and self._model.spec.suits(gap_s, has_imu=imu is not None))
         if self._mode == "snn" and prediction:
-            quality, static = self._reckon(frame, prediction, imu is not None, duration_s)
+            quality, static = self._reckon(frame, prediction, imu is not None, gap_s, is_known)
         else:
-            quality, static = self._correct(frame, prediction, duration_s)
+            if prediction and is_known and len(frame.scan) and self._tracker.state == "moving":
+                join_twist(self.motion, prediction, duration_s)
+            trust = prediction.trust if prediction and len(frame.scan) else None
+            quality, static = self._correct(frame, trust, step_s, duration_s)
         return self._estimate(quality, imu is not None, frame.scan.spread_out(static))
 
     def guess_static(self, cloud: PointCloud) -> Array:
@@ -94,37 +100,42 @@ class Fusion:
 
     def _predict(self, gap_s: float, imu_ahead_s: float) -> tuple[float, ImuStep | None]:
         """Moves the filter on to the frame. Returns the last step, which the frame completes."""
-        gap_s = min(gap_s, _LONGEST_GAP_S)
-        steps = 1 if self._mode == "snn" else math.ceil(gap_s / _LONGEST_STEP_S)
+        if self._mode == "snn":
+            return gap_s, self._read_imu(min(gap_s, _LONGEST_FRAME_S), 0.0, imu_ahead_s)
+        if gap_s > _LONGEST_GAP_S:
+            self._travel.miss(gap_s - _LONGEST_GAP_S, turns=True)
+            gap_s = _LONGEST_GAP_S
+        steps = math.ceil(gap_s / _LONGEST_STEP_S)
         step_s = gap_s / steps
         for remaining in range(steps - 1, 0, -1):
-            self._predict_step(step_s, remaining * step_s, imu_ahead_s)
+            self._advance(step_s, self._read_imu(step_s, remaining * step_s, imu_ahead_s))
             self._travel.step(self._tracker.state, step_s, is_held=self._compass.is_held)
             self._compass.settle()
-        return step_s, self._predict_step(step_s, 0.0, imu_ahead_s)
+        self._advance(step_s, imu := self._read_imu(step_s, 0.0, imu_ahead_s))
+        return step_s, imu
 
-    def _predict_step(
-        self, duration_s: float, before_now_s: float, imu_ahead_s: float
-    ) -> ImuStep | None:
-        motion, is_first = self.motion, self._orientation_xyzw is None
-        slip_s = min(motion.clock_offset_s, imu_ahead_s) - motion.imu_shift_s
+    def _read_imu(self, duration_s: float, before_now_s: float, ahead_s: float) -> ImuStep | None:
+        motion = self.motion
+        slip_s = min(motion.clock_offset_s, ahead_s) - motion.imu_shift_s
         slip_s = min(max(slip_s, -duration_s / 2), duration_s / 2)
         motion.imu_shift_s += slip_s
         end_ns = self._timeline.now_ns + round((motion.imu_shift_s - before_now_s) * 1e9)
-        imu = self._imu.take(end_ns, duration_s + slip_s)
-        if imu:
+        if imu := self._imu.take(end_ns, duration_s + slip_s):
             motion.level(imu.mean[:3])
-        if self._mode == "snn":
-            return imu
+        return imu
+
+    def _advance(self, duration_s: float, imu: ImuStep | None) -> None:
+        motion, is_lost = self.motion, self._tracker.state == "lost"
         if imu:
-            motion.propagate(imu, held=self._compass.is_held or is_first)
+            motion.propagate(imu, held=self._compass.is_held or self._pose is None)
+            if is_lost:
+                motion.lean_on_gravity(imu.mean[:3], duration_s)
         else:
             motion.coast(duration_s, is_calm=self._compass.is_held)
-            if self._tracker.state != "lost":
+            if not is_lost:
                 motion.turn(duration_s)
         self._tracker.age(duration_s)
         self._ground.constrain(duration_s)
-        return imu
 
     def _ask_network(
         self, frame: DopplerFrame, imu: ImuStep | None, duration_s: float
@@ -136,16 +147,12 @@ class Fusion:
         return self._model.predict(observation, self._network_state)
 
     def _correct(
-        self, frame: DopplerFrame, prediction: Prediction | None, duration_s: float
+        self, frame: DopplerFrame, trust: Trust | None, step_s: float, duration_s: float
     ) -> tuple[Quality, Array]:
-        motion, tracker, compass = self.motion, self._tracker, self._compass
-        motion.note_sensors(has_elevation=frame.scan.has_elevation)
-        prediction = prediction if len(frame.scan) else None
-        if prediction and tracker.state == "moving":
-            join_twist(motion, prediction, duration_s)
-        trust = prediction.trust if prediction else None
+        tracker, compass = self._tracker, self._compass
+        self.motion.note_sensors(has_elevation=frame.scan.has_elevation)
         static = tracker.step(frame, trust, duration_s)
-        self._travel.step(tracker.state, duration_s, is_held=compass.is_held)
+        self._travel.step(tracker.state, step_s, is_held=compass.is_held)
         compass.step(frame, static, trust, tracker.is_still, duration_s)
         if tracker.state == "lost":
             return "lost", static
@@ -153,21 +160,23 @@ class Fusion:
         return "good" if is_good else "degraded", static
 
     def _reckon(
-        self, frame: DopplerFrame, prediction: Prediction, has_imu: bool, duration_s: float
+        self, frame: DopplerFrame, found: Prediction, has_imu: bool, gap_s: float, is_known: bool
     ) -> tuple[Quality, Array]:
         """The network alone: its twist is integrated as it is."""
         motion, static = self.motion, np.zeros(len(frame.scan))
-        if not len(frame.scan) or duration_s > _LONGEST_RECKONING_S:
-            self._travel.step("lost", duration_s)
+        if not len(frame.scan) or gap_s > _LONGEST_FRAME_S:
+            self._travel.step("lost", gap_s)
             return "lost", static
-        adopt_twist(motion, prediction, has_imu=has_imu)
-        if self._orientation_xyzw is not None:
-            motion.turn(duration_s)
-        self._travel.step("moving", duration_s)
+        # Errors that last add up faster than those of single frames would.
+        adopt_twist(motion, found, has_imu, variance_factor=ERROR_LASTS_S / gap_s)
+        if self._pose:
+            motion.turn(gap_s)
+        self._travel.step("moving", gap_s)
         motion.settle()
-        if prediction.trust:
-            static = prediction.trust.static_odds / (1 + prediction.trust.static_odds)
-        return "good" if self._is_precise() else "degraded", static
+        adopt_twist(motion, found, has_imu, variance_factor=1.0)
+        if found.trust:
+            static = found.trust.static_odds / (1 + found.trust.static_odds)
+        return "good" if is_known and has_imu and self._is_precise() else "degraded", static
 
     def _is_precise(self) -> bool:
         variance = self.motion.covariance.diagonal()
@@ -179,15 +188,13 @@ class Fusion:
 
     def _estimate(self, quality: Quality, used_imu: bool, static: Array) -> Estimate:
         motion = self.motion
-        if quality != "lost" or self._orientation_xyzw is None:
-            self._orientation_xyzw = to_quaternion(
-                motion.rotation if self._mode == "snn" else self._compass.rotation
-            )
+        if quality != "lost" or self._pose is None:
+            rotation = motion.rotation if self._mode == "snn" else self._compass.rotation
+            self._pose = motion.state[POSITION].copy(), to_quaternion(rotation)
         is_held = quality == "lost" or (self._compass.is_held and self._tracker.state == "still")
         twist = np.zeros(6) if is_held else motion.state[TWIST].copy()
         return Estimate(
-            motion.state[POSITION].copy(),
-            self._orientation_xyzw,
+            *self._pose,
             twist[:3],
             twist[3:],
             motion.covariance[POSE, POSE].copy(),

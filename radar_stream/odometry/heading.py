@@ -66,6 +66,9 @@ class LocalMap:
         self._columns = np.empty((6, 0))
         self._clock_s = 0.0
 
+    def clear(self) -> None:
+        self._columns = self._columns[:, :0]
+
     def add(self, sighting: Sighting, rotation: Array, radar_m: Array, duration_s: float) -> float:
         """Adds a frame's best points. Returns the share of the map that they stand for."""
         self._clock_s += duration_s

@@ -11,6 +11,7 @@ from radar_stream.rotations import Array
 
 MAX_SILENCE_S = 0.25
 MAX_WAITING_SAMPLES = 20_000
+_LARGEST_READING = 1e4  # beyond any sensor, and small enough for the arithmetic
 _NOISE_MEMORY_S = 0.5
 
 
@@ -64,6 +65,7 @@ class ImuBuffer:
         if self._placement:
             samples = self._placement.to_body(samples)
         readings = np.concatenate([samples.acceleration_mps2, samples.angular_velocity_radps], 1)
+        readings = np.minimum(np.maximum(readings, -_LARGEST_READING), _LARGEST_READING)
         # Where the clock has gone back, the older samples no longer belong to any frame.
         kept = np.searchsorted(self._time_ns, samples.time_ns[0])
         self._time_ns = np.concatenate([self._time_ns[:kept], samples.time_ns])

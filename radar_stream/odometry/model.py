@@ -1,5 +1,6 @@
 """The exported spiking network, and what its outputs mean."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -56,6 +57,8 @@ class OdometryModel:
         outputs = self._network.run(observation.inputs | (state or self._rest))
         for name in self._rest:
             state[name] = outputs[NEXT + name]
+        if not math.isfinite(outputs["twist"].sum() + outputs["twist_spread"].sum()):
+            raise InputError(f"the model {self._network.path} gives values that are not finite")
         units = np.array([observation.unit_mps] * 3 + [1.0] * 3)
         trust = None
         if "verdicts" in outputs:

@@ -1,8 +1,11 @@
-"""Time between frames, from stamps that may repeat, go back or be zero."""
+"""Time between frames, from stamps that may repeat, go back, leap or be zero."""
+
+import math
 
 _FIRST_PERIOD_S = 0.05
+_LEAP_NS = 30 * 10**9  # a longer gap is believed once the next stamp follows on from it
 _SHORTEST_S = 1e-3
-_LONGEST_PERIOD_S = 1.0
+_LONGEST_PERIOD_S = 2.0
 
 
 class Timeline:
@@ -20,11 +23,12 @@ class Timeline:
     def advance(self, stamp_ns: int) -> float:
         """The seconds since the frame before."""
         since_last_s, self._last_ns = (stamp_ns - self._last_ns) * 1e-9, stamp_ns
+        is_confirmed = self._guessed_s > 0 and 0 < since_last_s < _LONGEST_PERIOD_S
         if self._trusted_ns is None:
             duration_s = self.period_s
-        elif stamp_ns > self._trusted_ns:
+        elif 0 < stamp_ns - self._trusted_ns < (math.inf if is_confirmed else _LEAP_NS):
             duration_s = (stamp_ns - self._trusted_ns) * 1e-9 - self._guessed_s
-        elif self._guessed_s and 0 < since_last_s < _LONGEST_PERIOD_S:
+        elif is_confirmed:
             duration_s = since_last_s  # the clock was set back, and runs on from there
         else:
             self._guessed_s += self.period_s

@@ -26,6 +26,7 @@ State = Literal["lost", "moving", "still", "starting"]
 
 # In votes. Two points agree with some velocity whatever they are.
 _LOCK_SUPPORT = 2.6
+_SURE_SUPPORT = 1.3
 _KEEP_SUPPORT = 0.7
 _DOUBT_BELOW_SHARE = 0.6
 
@@ -40,6 +41,7 @@ _UNSURE_S = 0.5
 _STILL_MPS = 0.03
 _STILL_KEPT_SHARE = 0.7
 _STILL_MEMORY_S = 3.0
+_PLAIN_START_MPS = 0.5  # an IMU that has felt this much needs no points to agree
 _CROWD_MPS = 2.5
 
 _ZERO = np.zeros(3)
@@ -86,6 +88,7 @@ class VelocityTracker:
 
     def _acquire(self, frame: DopplerFrame) -> Array:
         self._credit_s, self._rival_mps = 0.0, None
+        self._unsure_s = 0.0 if frame.zero_weight @ frame.is_world > _SURE_SUPPORT else _UNSURE_S
         fit = frame.search(self._motion.radar_belief())
         if self._advantage(frame, fit, _ZERO) > 0:
             return self._restart(frame, fit).static
@@ -118,7 +121,9 @@ class VelocityTracker:
             share = duration_s / (self._still_s + duration_s)
             self._still_votes += (frame.zero_votes - self._still_votes) * share
         if frame.zero_votes > _KEEP_SUPPORT:
-            self._unsure_s = self._blind_s = 0.0
+            self._blind_s = 0.0
+        if frame.zero_weight @ frame.is_world > _SURE_SUPPORT:
+            self._unsure_s = 0.0
         if is_kept and not self._is_felt():
             self.state, self._start_evidence = "still", 0.0
             rival = self._rival(frame, _ZERO, frame.zero_votes, duration_s)
@@ -128,7 +133,8 @@ class VelocityTracker:
         fit = self._track(frame, trust, duration_s)
         lead = frame.lead(fit.velocity_mps, _ZERO) if frame.is_broad(fit) else 0.0
         self._start_evidence = max(0.0, self._start_evidence + lead - _FIT_PENALTY)
-        if self._start_evidence > _START_EVIDENCE:
+        is_plain = self._motion.has_imu and math.hypot(*fit.velocity_mps) > _PLAIN_START_MPS
+        if self._start_evidence > _START_EVIDENCE or is_plain:
             self.state = "moving"
         return fit.static
 
@@ -191,6 +197,8 @@ class VelocityTracker:
         return bool(could_be) and frame.noise.own_echoes.are_the_world()
 
     def _restart(self, frame: DopplerFrame, found: Fit) -> Fit:
+        if self.state != "lost":
+            self._motion.doubt_calibration()
         self.state, self._rival_mps = "moving", None
         self._credit_s = self._unsure_s = 0.0
         self._motion.restart_velocity(found.velocity_mps)
@@ -198,7 +206,7 @@ class VelocityTracker:
 
     def _stop(self, frame: DopplerFrame) -> None:
         self.state, self._still_votes = "still", frame.zero_votes
-        self._still_s = self._start_evidence = self._unsure_s = self._blind_s = 0.0
+        self._still_s = self._start_evidence = self._blind_s = 0.0
 
     def _stay(self, frame: DopplerFrame) -> Array:
         information = EYE3 * (min(frame.zero_votes, 4) / frame.noise.floor_mps**2)

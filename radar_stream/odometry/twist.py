@@ -8,7 +8,7 @@ from radar_stream.odometry.model import Prediction
 from radar_stream.rotations import cross_matrix
 
 # The network's errors last about this long, and it sees the points that the filter sees too.
-_ERROR_LASTS_S = 2.0
+ERROR_LASTS_S = 2.0
 
 
 def join_twist(motion: MotionFilter, prediction: Prediction, duration_s: float) -> None:
@@ -19,18 +19,21 @@ def join_twist(motion: MotionFilter, prediction: Prediction, duration_s: float) 
     )
     variance = prediction.twist_spread**2
     # A network can be sure and wrong on a scene unlike any that it knows, so far-off values fade.
-    surprise = innovation**2 / (variance + ((jacobian @ motion.covariance) * jacobian).sum(axis=1))
-    precision = duration_s / _ERROR_LASTS_S / (variance * (1 + surprise) ** 2)
+    precision = min(duration_s / ERROR_LASTS_S, 1) * variance / (variance + innovation**2) ** 2
+    if not motion.has_elevation:
+        precision[2] = 0.0  # it could only guess
     if motion.has_imu:
         precision[3:] = 0.0  # the network only repeats the gyro
     motion.update(jacobian, np.diag(precision), precision * innovation)
 
 
-def adopt_twist(motion: MotionFilter, prediction: Prediction, *, has_imu: bool) -> None:
+def adopt_twist(
+    motion: MotionFilter, prediction: Prediction, has_imu: bool, variance_factor: float
+) -> None:
     """Without an IMU only the turn about the vertical is taken, so roll and pitch are held."""
     up, mount = motion.rotation[2], motion.mount
     to_body = np.zeros((6, 6))
     to_body[3:, 3:] = mount if has_imu else up[:, None] * up @ mount
     to_body[:3, :3], to_body[:3, 3:] = mount, cross_matrix(motion.lever_m) @ to_body[3:, 3:]
-    covariance = to_body * prediction.twist_spread**2 @ to_body.T
+    covariance = to_body * (variance_factor * prediction.twist_spread**2) @ to_body.T
     motion.reset(TWIST, to_body @ prediction.twist, covariance)

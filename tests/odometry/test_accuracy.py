@@ -140,7 +140,7 @@ def test_the_covariance_of_velocity_is_about_right(run):
         error = (result.column("velocity_mps") - drive.twist[:, :3])[..., None]
         distance = error.mT @ np.linalg.solve(result.column("twist_covariance")[:, :3, :3], error)
         inside.append(np.mean(distance < 7.81))
-    assert 0.88 < np.median(inside) <= 1
+    assert 0.9 < np.mean(inside) < 0.99
 
 
 def test_covariances_are_symmetric_and_never_negative(run, laps):

@@ -91,9 +91,7 @@ def test_a_wrong_lock_does_not_last(run, laps, imu):
 
 
 def test_an_imu_bridges_a_gap_in_the_frames(run, laps):
-    kept = np.r_[:80, 100 : len(laps.clouds)]
-    drive = replace(laps, clouds=[laps.clouds[i] for i in kept], truth=laps.truth[kept])
-    assert run(drive).scores.ate_m < 0.25
+    assert run(without_frames(laps, 80, 100)).scores.ate_m < 0.25
 
 
 def test_it_carries_on_when_the_imu_stops(run, laps):
@@ -108,8 +106,9 @@ def test_it_carries_on_when_the_imu_stops(run, laps):
         lambda i, ns: ns - 10**8 * (i % 10 == 5),
         lambda i, ns: 0 if i % 10 == 5 else ns,
         lambda i, ns: ns - 86_400 * 10**9 * (i > 100),
+        lambda i, ns: ns + 86_400 * 10**9 * (i == 100),
     ],
-    ids=["repeated", "zero", "set back"],
+    ids=["repeated", "zero", "set back", "leaping"],
 )
 def test_bad_stamps_do_not_bend_the_track(run, laps, stamp_ns):
     clouds = [
@@ -186,3 +185,42 @@ def test_a_free_rig_that_disagrees_with_its_imu_is_named(run, in_room, caplog, y
     result = run(in_room(), rig=Rig(rotation_rpy_deg=(0, 0, yaw_deg)))
     assert caplog.text.count("check that the rig's rotations are right") == 1
     assert np.mean(result.column("quality")[100:] == "degraded") > 0.8
+
+
+def without_frames(drive, first, last):
+    kept = np.r_[:first, last : len(drive.clouds)]
+    return replace(drive, clouds=[drive.clouds[i] for i in kept], truth=drive.truth[kept])
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda drive: without_frames(replace(drive, imu=None), 60, 110),
+        lambda drive: with_points(
+            replace(drive, imu=None), lambda i, p: p[:0] if 60 <= i < 110 else p
+        ),
+        lambda drive: with_points(drive, lambda i, p: p[:0] if 50 <= i < 150 else p),
+    ],
+    ids=["gap", "blind", "blind with an IMU"],
+)
+def test_the_pose_covariance_covers_what_was_missed(run, laps, spoil):
+    result = run(spoil(laps))
+    truth, covariance = result.drive.truth[-1:], result.estimates[-1].pose_covariance
+    error_m = np.linalg.norm(result.track.position_m[-1] - truth.position_m[0])
+    turn_rad = (result.track.rotation[-1] * truth.rotation[0].inv()).magnitude()
+    assert 0.3 < error_m < 3 * np.sqrt(covariance[:2, :2].trace())
+    assert turn_rad < 3 * np.sqrt(covariance[3:, 3:].trace())
+
+
+def test_long_blindness_does_not_let_a_gyros_bias_tip_the_body(run, in_room):
+    drive = in_room(motion.standstill(90), people=0, frame_period_s=0.5)
+    rates_radps = drive.imu.angular_velocity_radps + np.array([0.01, 0, 0])
+    drive = replace(drive, imu=replace(drive.imu, angular_velocity_radps=rates_radps))
+    track = run(with_points(drive, lambda i, p: p[:0] if i < 175 else p)).track
+    assert np.abs(track.rotation[-1].as_euler("ZYX", degrees=True)[1:]).max() < 3
+
+
+@either_way
+def test_the_vehicles_own_echoes_alone_are_never_good(run, laps, imu):
+    own = np.float32([[0.4, 0, 0, 0, 20], [0.5, 0.5, 0, 0, 20], [0.6, -0.7, 0, 0, 20]])
+    assert "good" not in run(with_points(laps, lambda *_: own), imu=imu).column("quality")

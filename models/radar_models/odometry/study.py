@@ -37,7 +37,7 @@ VARIANTS: dict[str, tuple[Attention, ...]] = {
 }
 IMPULSE_SHARES = (0.001, 0.003, 0.01, 0.03, 0.1)
 GAUSSIAN_MEANS = (0.0, 0.01, 0.02, 0.05, 0.1)
-CLEAN, IMPULSE, GAUSSIAN = HEADLINE = ("clean", "impulse 0.01", "gaussian 0.02")
+CLEAN, IMPULSE, GAUSSIAN = HEADLINE = ("clean", "impulse 0.01", "gaussian 0.01")
 _GAUSSIAN_SPREAD = 0.01
 _TEST_DRIVES, _TEST_SEED = 8, 1_000_000
 _CURVE_POINTS = 12

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import msgspec
+import numpy as np
 import torch
 from msgspec.structs import replace
 
@@ -47,7 +48,11 @@ def gather(recipe: Recipe) -> list[Examples]:
 
 def train(recipe: Recipe, out: Path) -> Path:
     """Carries on from the checkpoint in `out`, if there is one. Returns the ONNX file."""
-    clips = Clips(gather(recipe), recipe.inputs, device := best_device())
+    drives = gather(recipe)
+    if not recipe.network.extension:
+        period_s = float(np.median(np.concatenate([drive["duration_s"] for drive in drives])))
+        recipe = replace(recipe, inputs=replace(recipe.inputs, period_s=period_s))
+    clips = Clips(drives, recipe.inputs, device := best_device())
     console.print(f"{sum(clips.lengths)} frames of {len(clips.lengths)} drives, on {device.type}")
     torch.manual_seed(recipe.training.seed)
     torch.set_float32_matmul_precision("high")
