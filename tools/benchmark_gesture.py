@@ -1,19 +1,11 @@
-"""Times a BGT60TR13C frame from the board's bytes to the event, beside the paper's networks.
+"""Times a BGT60TR13C frame from the board's bytes to the event, beside the paper's networks."""
 
-Run it as `python tools/benchmark_gesture.py`. It needs the `train` extra.
-"""
-
-import os
 import statistics
 import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-
-from radar_stream.settings import PROCESS_ENVIRONMENT
-
-os.environ.update(PROCESS_ENVIRONMENT)  # NumPy reads it at import
 
 import torch
 from torch import nn
@@ -103,7 +95,3 @@ def _mean_ms(work: Callable[[], object], count: int) -> float:
     for _ in range(count):
         work()
     return 1e3 * (time.process_time() - start_s) / count
-
-
-if __name__ == "__main__":
-    print(measure())
