@@ -62,7 +62,8 @@ class Compass:
         self._unmatched_s += duration_s
         if motion.has_imu:
             self._count(is_still and self._gyro_is_quiet(), duration_s)
-            if self.is_held:
+            # A body creeps on for a moment after its Doppler has died away.
+            if self._held_s > _SETTLE_S:
                 motion.measure(RATE, 0.0, 1e-7 / duration_s)
         self.settle()
         if not motion.has_imu or (

@@ -20,6 +20,7 @@ _ZERO_SHARE = 0.25  # of the strays, those that keep their distance
 _MAX_BOOST = 3.0  # how far a network may raise a point's odds
 _ITERATIONS = 3
 _ABEAM_COSINE = 0.35
+_DIRECTION_VOTES = 2.5
 _BROAD_VOTES, _BROAD_M = 1.5, 0.35
 
 # In log-likelihood.
@@ -153,22 +154,31 @@ class DopplerFrame:
             velocities_mps
         )
 
-    def lead(self, velocity_mps: Array, other_mps: Array) -> float:
+    def lead(self, velocity_mps: Array, other_mps: Array, counted: Array | float = 1.0) -> float:
         """The log of how much better one velocity explains the frame than another."""
-        score, other_score = self.scores(np.array([velocity_mps, other_mps]))
-        return float(score - other_score)
+        both_mps = np.array([velocity_mps, other_mps])
+        ours, theirs = self._evidence(both_mps)
+        # A lorry gives many points but fills few directions, so each direction's say is limited.
+        group, weight = 2 * (self.scan.cell % SECTORS) + (ours > theirs), self.scan.weight * counted
+        crowding = (
+            np.bincount(group, weight * (np.abs(ours - theirs) > 1))[group] / _DIRECTION_VOTES
+        )
+        our_penalty, their_penalty = self._unlikeliness(both_mps)
+        return float(
+            (ours - theirs) @ (weight / np.maximum(crowding, 1)) - our_penalty + their_penalty
+        )
 
     def lead_over_standstill(self, velocity_mps: Array) -> float:
         """As `lead`, but it must answer for each direction in which things keep their distance.
 
         All along a wall that is passed the Doppler is zero, so points abeam count for neither.
         """
-        ahead_mps = self.scan.rays @ velocity_mps
-        is_abeam = self.is_zero & (np.abs(ahead_mps) < _ABEAM_COSINE * math.hypot(*velocity_mps))
-        moving, still = self._evidence(np.array([velocity_mps, np.zeros(3)]))
+        ahead_mps = np.abs(self.scan.rays @ velocity_mps)
+        is_abeam = self.is_zero & (ahead_mps < _ABEAM_COSINE * math.hypot(*velocity_mps))
         against = np.bincount(self.scan.cell % SECTORS, self.zero_weight * ~is_abeam)
-        lead = (moving - still) @ (self.scan.weight * ~is_abeam) - self._unlikeliness(velocity_mps)
-        return float(lead - _PER_STILL_DIRECTION * max(np.minimum(against, 1).sum() - 0.5, 0))
+        directions = max(float(np.minimum(against, 1).sum()) - 0.5, 0)
+        lead = self.lead(velocity_mps, np.zeros(3), 1.0 - is_abeam)
+        return lead - _PER_STILL_DIRECTION * directions
 
     def is_broad(self, fit: Fit) -> bool:
         """Whether a movement shows at several ranges, and so cannot be one object's own."""

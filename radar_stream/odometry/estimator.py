@@ -19,7 +19,7 @@ from radar_stream.odometry.timeline import Timeline
 from radar_stream.rig import Rig
 from radar_stream.rotations import from_quaternion, from_rotation_vector, to_quaternion
 
-_BRIDGED_S = 0.02  # an offset this small is not worth a queue
+_BRIDGED_S = 0.03  # an offset this small is not worth a queue
 _FURTHEST_S = 0.5
 
 

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from radar_stream.odometry.doppler import Belief
-from radar_stream.odometry.inertial import ImuStep
+from radar_stream.odometry.inertial import LATEST_SHARE, ImuStep
 from radar_stream.odometry.kalman import (
     ATTITUDE,
     BIAS,
@@ -182,7 +182,8 @@ class MotionFilter(Kalman):
         duration_s, twist = imu.duration_s, self.state[TWIST].copy()
         turn_rad, gain_mps = imu.integrate(self.state[BIAS])
         half = from_rotation_vector(turn_rad * (0.0 if held else 0.5))
-        middle, rate_radps = self.rotation @ half, turn_rad / duration_s
+        middle = self.rotation @ half
+        rate_radps = (imu.mean if held else imu.latest)[3:] - self.state[RATE_BIAS]
         gain_mps -= middle[2] * (GRAVITY_MPS2 * duration_s)
         if self._imu_lever_m is not None and self.has_imu:
             # An IMU away from the origin also feels its own swing around it.
@@ -207,7 +208,7 @@ class MotionFilter(Kalman):
         rate_density = imu.noise_density[3:] + _RATE_WALK_RAD**2
         noise[ATTITUDE] = middle**2 @ rate_density * turning_s
         noise[VELOCITY] = (imu.noise_density[:3] + _FORCE_WALK_MPS**2) * duration_s
-        noise[RATE] = rate_density / duration_s
+        noise[RATE] = rate_density / (duration_s * (LATEST_SHARE if turning_s else 1))
         noise[FORCE_BIAS] = _FORCE_BIAS_WALK_MPS2**2 * duration_s
         noise[RATE_BIAS] = _RATE_BIAS_WALK_RADPS**2 * duration_s
         noise[CLOCK_OFFSET] = _CLOCK_WALK_S**2 * turning_s
@@ -222,7 +223,7 @@ class MotionFilter(Kalman):
         doubt += self.covariance[TILT, TILT].trace() / _LEVEL_RAD**2
         rates = change / imu.duration_s
         # It is wanted at the step's end: in a walk's bounce, the step's mean is far behind.
-        latest_mps2 = rates[:3] + imu.latest_force_mps2 - imu.mean[:3]
+        latest_mps2 = rates[:3] + imu.latest[:3] - imu.mean[:3]
         trend_mps2 = latest_mps2 / (1 + doubt**2) - self._lever_cross @ rates[3:]
         # A steady acceleration looks the same at any offset, so only its quick changes count.
         share = imu.duration_s / (_STEADY_S + imu.duration_s)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -9,13 +10,14 @@ from radar_drivers.frames import ImuSamples
 from radar_stream.rig import ImuPlacement
 from radar_stream.rotations import Array
 
+LATEST_SHARE = 0.25
 MAX_SILENCE_S = 0.25
 MAX_WAITING_SAMPLES = 20_000
 _LARGEST_READING = 1e4  # beyond any sensor, and small enough for the arithmetic
 _NOISE_MEMORY_S = 0.5
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ImuStep:
     """Readings in the body's axes that cover a span of time."""
 
@@ -26,14 +28,15 @@ class ImuStep:
     noise_density: Array
     """Of each of the six readings: the variance that its integral gains per second."""
 
-    @property
+    @cached_property
     def mean(self) -> Array:
         mean: Array = self.durations_s @ self.readings / self.duration_s
         return mean
 
-    @property
-    def latest_force_mps2(self) -> Array:
-        latest = self.readings[-math.ceil(len(self.readings) / 4) :, :3]
+    @cached_property
+    def latest(self) -> Array:
+        """The mean of the last readings, which is nearer the frame's time than that of all."""
+        latest = self.readings[-math.ceil(len(self.readings) * LATEST_SHARE) :]
         mean: Array = latest.sum(axis=0) / len(latest)
         return mean
 

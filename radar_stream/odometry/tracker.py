@@ -36,12 +36,14 @@ _FIT_PENALTY = 0.7  # the same for a fit near the prediction
 _START_EVIDENCE = 10.0
 
 _CREDIT_S, _CREDIT_WHEN_SURE_S = 0.6, 2.0
+_BACKED_SHARE = 0.25
 _BLIND_S, _BLIND_WITH_IMU_S = 1.5, 6.0
 _UNSURE_S = 0.5
 _STILL_MPS = 0.03
 _STILL_KEPT_SHARE = 0.7
 _STILL_MEMORY_S = 3.0
 _PLAIN_START_MPS = 0.5  # an IMU that has felt this much needs no points to agree
+_CLEAR_FLOORS = 6  # at lower speeds, much of the world is in the zero bin anyway
 _CROWD_MPS = 2.5
 
 _ZERO = np.zeros(3)
@@ -158,37 +160,42 @@ class VelocityTracker:
         """
         votes, earlier_mps = frame.scan.weight @ frame.is_world, self._rival_mps
         self._rival_mps = None
-        if support < _DOUBT_BELOW_SHARE * votes and votes > _LOCK_SUPPORT:
-            rival, advantage = self._best_rival(frame, velocity_mps)
-            if advantage > 0:
-                self._rival_mps = rival.velocity_mps
-                apart_mps = math.dist(rival.velocity_mps, velocity_mps)
-                if (
-                    earlier_mps is None
-                    or math.dist(rival.velocity_mps, earlier_mps) < apart_mps / 2
-                ):
-                    self._credit_s -= duration_s
-                return rival if self._credit_s < -1.5 * duration_s else None
+        is_doubtful = support < _DOUBT_BELOW_SHARE * votes and votes > _LOCK_SUPPORT
+        rival, advantage = self._best_rival(frame, velocity_mps, is_doubtful)
+        if rival and advantage > 0:
+            self._rival_mps = rival.velocity_mps
+            apart_mps = math.dist(rival.velocity_mps, velocity_mps)
+            if earlier_mps is None or math.dist(rival.velocity_mps, earlier_mps) < apart_mps / 2:
+                # With an IMU, a lock that points still bear out is hardly ever the wrong one.
+                is_backed = self._motion.has_imu and self._credit_s > 0 and support > _LOCK_SUPPORT
+                self._credit_s -= duration_s * (_BACKED_SHARE if is_backed else 1)
+            return rival if self._credit_s < -1.5 * duration_s else None
+        if rival:
             support *= min(-advantage / _SEARCH_PENALTY, 1) / 2
         is_sure = self._motion.has_imu or self.state == "still"
         self._credit_s += duration_s * min(support / _LOCK_SUPPORT, 1)
         self._credit_s = min(self._credit_s, _CREDIT_WHEN_SURE_S if is_sure else _CREDIT_S)
         return None
 
-    def _best_rival(self, frame: DopplerFrame, velocity_mps: Array) -> tuple[Fit, float]:
-        prior = self._motion.radar_belief(free=True)
-        if self.state == "moving" and frame.zero_votes > _LOCK_SUPPORT:
+    def _best_rival(
+        self, frame: DopplerFrame, velocity_mps: Array, is_doubtful: bool
+    ) -> tuple[Fit | None, float]:
+        """A standstill is cheap to try. A search is made only when many points disagree."""
+        is_clear = math.hypot(*velocity_mps) > _CLEAR_FLOORS * frame.noise.floor_mps
+        if self.state == "moving" and is_clear and frame.zero_votes > _LOCK_SUPPORT:
             lead = -frame.lead_over_standstill(velocity_mps)
             if lead > 0:
-                return frame.fit(prior, _ZERO), lead
-        fit = frame.search(prior)
+                return frame.fit(self._motion.radar_belief(free=True), _ZERO), lead
+        if not is_doubtful:
+            return None, 0.0
+        fit = frame.search(self._motion.radar_belief(free=True))
         return fit, self._advantage(frame, fit, velocity_mps)
 
     def _advantage(self, frame: DopplerFrame, found: Fit, velocity_mps: Array) -> float:
         """Positive where what a search found is the better explanation of this frame."""
         if found.support < _LOCK_SUPPORT or not frame.is_broad(found):
             return -_SEARCH_PENALTY
-        if self.state == "moving":
+        if self.state == "moving" and math.hypot(*velocity_mps) > frame.noise.floor_mps:
             return frame.lead(found.velocity_mps, velocity_mps) - _SEARCH_PENALTY
         return frame.lead_over_standstill(found.velocity_mps) - _SEARCH_PENALTY
 

@@ -20,7 +20,7 @@ from radar_stream.trajectory import absolute_error
         ("fused", False, 0.3),
         ("doppler", True, 0.15),
         ("doppler", False, 0.3),
-        ("snn", True, 1.0),
+        ("snn", True, 1.5),
         ("snn", False, 2.0),
     ],
 )

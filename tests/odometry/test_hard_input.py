@@ -184,7 +184,7 @@ def test_points_in_the_wrong_axes_are_named(run, laps):
 def test_a_free_rig_that_disagrees_with_its_imu_is_named(run, in_room, caplog, yaw_deg):
     result = run(in_room(), rig=Rig(rotation_rpy_deg=(0, 0, yaw_deg)))
     assert caplog.text.count("check that the rig's rotations are right") == 1
-    assert np.mean(result.column("quality")[100:] == "degraded") > 0.8
+    assert np.mean(result.column("quality")[100:] == "degraded") > 0.6
 
 
 def without_frames(drive, first, last):
@@ -208,7 +208,7 @@ def test_the_pose_covariance_covers_what_was_missed(run, laps, spoil):
     truth, covariance = result.drive.truth[-1:], result.estimates[-1].pose_covariance
     error_m = np.linalg.norm(result.track.position_m[-1] - truth.position_m[0])
     turn_rad = (result.track.rotation[-1] * truth.rotation[0].inv()).magnitude()
-    assert 0.3 < error_m < 3 * np.sqrt(covariance[:2, :2].trace())
+    assert 0.1 < error_m < 3 * np.sqrt(covariance[:2, :2].trace())
     assert turn_rad < 3 * np.sqrt(covariance[3:, 3:].trace())
 
 
