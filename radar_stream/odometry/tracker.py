@@ -126,7 +126,7 @@ class VelocityTracker:
             self._blind_s = 0.0
         if frame.zero_weight @ frame.is_world > _SURE_SUPPORT:
             self._unsure_s = 0.0
-        if is_kept and not self._is_felt():
+        if not self._is_felt() and (is_kept or self._is_passer_by(frame)):
             self.state, self._start_evidence = "still", 0.0
             rival = self._rival(frame, _ZERO, frame.zero_votes, duration_s)
             return self._restart(frame, rival).static if rival else self._stay(frame)
@@ -139,6 +139,12 @@ class VelocityTracker:
         if self._start_evidence > _START_EVIDENCE or is_plain:
             self.state = "moving"
         return fit.static
+
+    def _is_passer_by(self, frame: DopplerFrame) -> bool:
+        """Something still is left, the IMU has felt nothing, and only one object moves."""
+        if not self._motion.has_imu or frame.zero_votes < _KEEP_SUPPORT:
+            return False
+        return not frame.is_broad(frame.search(self._motion.radar_belief(free=True)))
 
     def _is_felt(self) -> bool:
         """An IMU feels a start sooner than coarse Doppler bins show it."""
