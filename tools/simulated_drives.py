@@ -25,7 +25,7 @@ def drift(model: OdometryModel, count: int = 6) -> Iterator[str]:
     """Drives of 200 m or more with a cheap IMU, which start from rest."""
     single_chip = RadarModel(max_range_m=15, doppler_step_mps=0.08, max_doppler_mps=5)
     for name, seconds, top_speed_mps in (("car", 50, 15.0), ("kart", 150, 3.5)):
-        drifts, inside, seed = [], [], _FIRST_SEED
+        drifts, inside, seed = list[float](), list[float](), _FIRST_SEED
         while len(drifts) < count:
             rng = np.random.default_rng(seed := seed + 1)
             body = motion.wheeled(rng, seconds, top_speed_mps)

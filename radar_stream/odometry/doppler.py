@@ -177,7 +177,7 @@ class DopplerFrame:
         is_abeam = self.is_zero & (ahead_mps < _ABEAM_COSINE * math.hypot(*velocity_mps))
         against = np.bincount(self.scan.cell % SECTORS, self.zero_weight * ~is_abeam)
         directions = max(float(np.minimum(against, 1).sum()) - 0.5, 0)
-        lead = self.lead(velocity_mps, np.zeros(3), 1.0 - is_abeam)
+        lead = self.lead(velocity_mps, np.zeros(3), np.where(is_abeam, 0.0, 1.0))
         return lead - _PER_STILL_DIRECTION * directions
 
     def is_broad(self, fit: Fit) -> bool:

@@ -193,12 +193,16 @@ class Fusion:
             self._pose = motion.state[POSITION].copy(), to_quaternion(rotation)
         is_held = quality == "lost" or (self._compass.is_held and self._tracker.state == "still")
         twist = np.zeros(6) if is_held else motion.state[TWIST].copy()
+        twist_covariance = motion.covariance[TWIST, TWIST].copy()
+        if self._tracker.is_still:
+            # A creep within the zero bin of Doppler looks just the same.
+            twist_covariance[:3, :3] += EYE3 * self._noise.floor_mps**2
         return Estimate(
             *self._pose,
             twist[:3],
             twist[3:],
             motion.covariance[POSE, POSE].copy(),
-            motion.covariance[TWIST, TWIST].copy(),
+            twist_covariance,
             quality,
             used_imu,
             static,

@@ -164,7 +164,7 @@ class VelocityTracker:
 
         A network's trust leans on the prediction, so it has no say in whether that is wrong.
         """
-        votes, earlier_mps = frame.scan.weight @ frame.is_world, self._rival_mps
+        votes, earlier_mps = float(frame.scan.weight @ frame.is_world), self._rival_mps
         self._rival_mps = None
         is_doubtful = support < _DOUBT_BELOW_SHARE * votes and votes > _LOCK_SUPPORT
         rival, advantage = self._best_rival(frame, velocity_mps, is_doubtful)

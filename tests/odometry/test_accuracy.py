@@ -3,6 +3,7 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
 from radar_drivers.frames import ImuSamples
@@ -88,10 +89,10 @@ def test_stairs_are_climbed(run, in_room):
     distance_m = np.linalg.norm(
         np.diff(level.position_m[:, :2], axis=0, prepend=0), axis=1
     ).cumsum()
-    rise_m = 1.5 * (1 + np.tanh((distance_m - distance_m[-1] / 2) / 2.5))
+    rise_m = gaussian_filter1d(np.clip(0.6 * (distance_m - distance_m[-1] / 3), 0, 3), 40)
     body = Motion(level.position_m + np.outer(rise_m, [0, 0, 1]), level.rotation)
     height_m = run(in_room(body, people=0)).track.position_m[-1, 2]
-    assert height_m == pytest.approx(body.position_m[-1, 2] - body.position_m[0, 2], abs=0.6)
+    assert height_m == pytest.approx(body.position_m[-1, 2] - body.position_m[0, 2], abs=0.3)
 
 
 @pytest.mark.parametrize("imu", [True, False])
