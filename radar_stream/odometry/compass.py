@@ -26,6 +26,7 @@ _QUIET_RADPS, _QUIET_BY_MAP_RADPS = 0.04, 0.06
 _GYRO_SIGMAS = 4.0
 _TURN_SIGMAS = 2.5
 _MIN_TURN_RAD = 0.05
+_TURN_LASTS_S, _PLAIN_TURN = 1.0, 3.0
 _MATCH_REACH_RAD = 0.3
 _FREEZE_AFTER_S = 2.0
 _MATCH_EVERY_WITH_GYRO_S = 0.19  # the map then only has to tell the gyro's bias
@@ -37,7 +38,7 @@ class Compass:
         self._motion = motion
         self._map = LocalMap()
         self._quiet_s = _SETTLE_S
-        self._held_s = 0.0
+        self._held_s = self._turned_s = 0.0
         self._unmatched_s = 0.0
         self._held_rotation: Array | None = motion.rotation
 
@@ -73,7 +74,7 @@ class Compass:
             self._follow_map(sighting, frame.noise.angle_rad, min(self._unmatched_s, 1.0))
             self._unmatched_s = 0.0
         if not motion.has_imu:
-            self._count(is_still and self._map_is_quiet(), duration_s)
+            self._count(is_still and self._map_is_quiet(duration_s), duration_s)
         # Without a gyro the filter follows the map even now; holding only hides the noise of that.
         if motion.has_imu or not self.is_held:
             self._held_rotation = None
@@ -116,14 +117,17 @@ class Compass:
         limit_radps = np.minimum(_GYRO_SIGMAS * spread_radps + 0.002, _QUIET_RADPS)
         return bool((np.abs(self._motion.state[RATE]) < limit_radps).all())
 
-    def _map_is_quiet(self) -> bool:
+    def _map_is_quiet(self, duration_s: float) -> bool:
         motion = self._motion
         if self._held_rotation is None:
+            self._turned_s = 0.0
             return math.hypot(*motion.state[RATE]) < _QUIET_BY_MAP_RADPS
-        turn, spread_rad = motion.rotation @ self._held_rotation.T, self._spread_against_map_rad()
-        return abs(math.atan2(turn[1, 0], turn[0, 0])) < max(
-            _MIN_TURN_RAD, _TURN_SIGMAS * spread_rad
-        )
+        turn = motion.rotation @ self._held_rotation.T
+        limit_rad = max(_MIN_TURN_RAD, _TURN_SIGMAS * self._spread_against_map_rad())
+        excess = abs(math.atan2(turn[1, 0], turn[0, 0])) / limit_rad
+        # Over hours, noise passes any limit for a moment. A real turn stays past it, or goes on.
+        self._turned_s = self._turned_s + duration_s if excess > 1 else 0.0
+        return self._turned_s < _TURN_LASTS_S and excess < _PLAIN_TURN
 
     def _count(self, is_quiet: bool, duration_s: float) -> None:
         self._quiet_s = self._quiet_s + duration_s if is_quiet else 0.0
