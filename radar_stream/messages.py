@@ -78,8 +78,8 @@ class Points(FrameMessage, kw_only=True):
     """For each point, the probability that it is part of the static world."""
 
     def __post_init__(self) -> None:
-        _check_shape(self.points, (None, len(POINT_FIELDS)))
-        _check_shape(self.static, (len(self.points),))
+        check_shape(self.points, (None, len(POINT_FIELDS)))
+        check_shape(self.static, (len(self.points),))
 
 
 class Projection(FrameMessage, kw_only=True):
@@ -90,7 +90,7 @@ class Projection(FrameMessage, kw_only=True):
     image: NDArray[np.float32]
 
     def __post_init__(self) -> None:
-        _check_shape(self.image, (3, None, None))
+        check_shape(self.image, (3, None, None))
 
 
 class Imu(Message, kw_only=True):
@@ -103,9 +103,9 @@ class Imu(Message, kw_only=True):
     angular_velocity_radps: NDArray[np.float64]
 
     def __post_init__(self) -> None:
-        _check_shape(self.age_s, (None,))
-        _check_shape(self.acceleration_mps2, (len(self.age_s), 3))
-        _check_shape(self.angular_velocity_radps, (len(self.age_s), 3))
+        check_shape(self.age_s, (None,))
+        check_shape(self.acceleration_mps2, (len(self.age_s), 3))
+        check_shape(self.angular_velocity_radps, (len(self.age_s), 3))
 
 
 class Gesture(FrameMessage, kw_only=True):
@@ -127,7 +127,7 @@ class Adc(FrameMessage, kw_only=True):
     samples: NDArray[np.uint16]
 
     def __post_init__(self) -> None:
-        _check_shape(self.samples, (len(self.antennas), None, None))
+        check_shape(self.samples, (len(self.antennas), None, None))
 
 
 class _Map(FrameMessage, kw_only=True):
@@ -135,8 +135,8 @@ class _Map(FrameMessage, kw_only=True):
     doppler_mps: NDArray[np.floating[Any]]
 
     def _axes(self) -> tuple[int, int]:
-        _check_shape(self.range_m, (None,))
-        _check_shape(self.doppler_mps, (None,))
+        check_shape(self.range_m, (None,))
+        check_shape(self.doppler_mps, (None,))
         return len(self.range_m), len(self.doppler_mps)
 
 
@@ -149,7 +149,7 @@ class RangeDopplerMaps(_Map, kw_only=True, tag="range_doppler"):
     maps: NDArray[np.complex64]
 
     def __post_init__(self) -> None:
-        _check_shape(self.maps, (len(self.antennas), *self._axes()))
+        check_shape(self.maps, (len(self.antennas), *self._axes()))
 
 
 class Denoised(_Map, kw_only=True):
@@ -160,7 +160,7 @@ class Denoised(_Map, kw_only=True):
     level_db: NDArray[np.float32]
 
     def __post_init__(self) -> None:
-        _check_shape(self.level_db, self._axes())
+        check_shape(self.level_db, self._axes())
 
 
 class Status(Message, kw_only=True):
@@ -171,6 +171,7 @@ class Status(Message, kw_only=True):
     device: str
     state: State
     provider: str | None
+    model_sha256: str | None = None
     odometry: str | None
     rotate_deg: int | None
     range_m: tuple[float, float] | None
@@ -270,7 +271,7 @@ def unpack_array(_annotation: object, fields: object) -> NDArray[Any]:
     return np.frombuffer(packed.data, packed.dtype).reshape(packed.shape)
 
 
-def _check_shape(array: NDArray[Any], shape: tuple[int | None, ...]) -> None:
+def check_shape(array: NDArray[Any], shape: tuple[int | None, ...]) -> None:
     sizes = zip(array.shape, shape, strict=False)
     if array.ndim != len(shape) or any(wanted not in (None, size) for size, wanted in sizes):
         raise ValueError(f"an array has the shape {array.shape} in place of {shape}")

@@ -16,7 +16,7 @@ class _Mounting(msgspec.Struct):
     rotate_deg: Rotation
 
 
-def saved_rotation(uuid: str) -> int | None:
+def saved_rotation(uuid: str) -> Rotation | None:
     file = _file(uuid)
     try:
         with file.open(encoding="utf-8-sig") as opened:

@@ -14,7 +14,7 @@ from radar_drivers.frames import Chirps, ImuSamples, PointCloud, RawFrame
 from radar_drivers.imu import Limits
 from radar_stream.messages import Source, check_sensor_name
 from radar_stream.rig import GRAVITY_MPS2, ImuPlacement, Rig
-from radar_stream.settings import DeviceName
+from radar_stream.settings import DeviceName, Rotation
 
 MAX_FRAME_SAMPLES = 1 << 19
 """So that a frame's complex maps fit into one message."""
@@ -55,6 +55,10 @@ class Frame(Struct, tag=True):
     def recorded(cls, index: int, cloud: PointCloud) -> "Frame":
         return cls(index, cloud, cloud.time_ns, cloud.time_ns)
 
+    @property
+    def time_ns(self) -> int:
+        return self.cloud.time_ns
+
     def clipped(self) -> dict[str, float]:
         """The board keeps its samples to itself."""
         return {}
@@ -68,6 +72,10 @@ class AdcFrame(Struct, tag=True):
     stamp_ns: int
     received_ns: int
 
+    @property
+    def time_ns(self) -> int:
+        return self.raw.time_ns
+
     def clipped(self) -> dict[str, float]:
         return self.raw.clipped()
 
@@ -77,6 +85,10 @@ class ImuBatch(Struct, tag=True):
 
     samples: ImuSamples
     stamp_ns: int
+
+    @property
+    def time_ns(self) -> int:
+        return int(self.samples.time_ns[-1])
 
 
 def imu_limits(placement: ImuPlacement | None) -> Limits:
@@ -93,11 +105,14 @@ def imu_limits(placement: ImuPlacement | None) -> Limits:
 class Restart(Struct, tag=True):
     """What follows does not continue what came before."""
 
+    epoch: int | None = None
+    """That of the poses to come. By default the first that is unused."""
+
 
 class Mounted(Struct, tag=True):
     """How the board that was found is known to be turned."""
 
-    rotate_deg: int
+    rotate_deg: Rotation
 
 
 AnyFrame = Frame | AdcFrame

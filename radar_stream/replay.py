@@ -1,120 +1,158 @@
-"""Offline replay: a capture through the service's own stage, with no sockets, into files."""
+"""Offline replay: a capture through the service's own stage, with no sockets."""
 
-import tempfile
-import time
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict
-from importlib.metadata import version
+import os
+from collections.abc import Container, Iterator
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import msgspec
 
 from radar_drivers.errors import InputError
-from radar_stream.captures import open_capture, sensor_of
+from radar_stream.captures import Capture, open_capture, open_captures
 from radar_stream.devices import load_device
-from radar_stream.messages import Sequencer
-from radar_stream.readings import AnyFrame, Reading, Sensor
-from radar_stream.results import FILES, PROGRAM, Results, Summary
-from radar_stream.settings import DEFAULT_NAME, EstimatorSettings, applies
+from radar_stream.documents import checked
+from radar_stream.messages import Gesture, M, Message, Pose, Sequencer
+from radar_stream.readings import AnyFrame, ImuBatch, Reading, Sensor
+from radar_stream.recording.fidelity import Fidelity, as_recorded
+from radar_stream.recording.reader import RecordedRadar
+from radar_stream.rig import Rig, load_rig
+from radar_stream.settings import (
+    CaptureSettings,
+    EstimatorSettings,
+    applies,
+    refuse_foreign_options,
+)
 from radar_stream.stages import Facts, Models, Stage
-
-SUMMARY = "summary.json"
-
-_MAX_SUMMARY_BYTES = 1 << 20
+from radar_stream.timing import Elapsed
 
 
-def replay_to_folder(
-    path: Path,
-    out: Path,
-    settings: EstimatorSettings,
-    *,
-    name: str = DEFAULT_NAME,
-    profile: Path | None = None,
-    rig: Path | None = None,
-) -> Summary:
-    """Write the summary and all of its files, in place of an earlier replay's, or nothing."""
-    started_s = time.perf_counter()
-    capture = open_capture(path, profile, rig)
-    sensor = sensor_of(capture, name, settings, rig)
-    device = load_device(sensor.device)
-    stage = device.stage(sensor, settings, Models())
-    results = device.results(sensor, stage.facts)
-    summary = results.summary
-    summary.version = version(PROGRAM)
-    summary.settings = {"capture": path, "profile": profile}
-    summary.settings |= _in_effect(sensor, settings, stage.facts)
-    with _staged(out, (*summary.files, SUMMARY)) as folder:
-        loaded_s = time.perf_counter()
-        _write(capture, stage, results, folder)
-        replay_s = time.perf_counter() - loaded_s
-        summary.losses = capture.losses
-        summary.timing = {
-            "setup_s": loaded_s - started_s,
-            "replay_s": replay_s,
-            "per_frame_s": replay_s / summary.frames,
-        }
-        encoded = msgspec.json.encode(summary, enc_hook=_path_text)
-        (folder / SUMMARY).write_bytes(msgspec.json.format(encoded) + b"\n")
-    return summary
+class Cue(NamedTuple):
+    reading: Reading
+    elapsed_s: float
+    is_run_up: bool
+    """It lies before the start, and only brings the estimator to where it was then."""
 
 
-def _in_effect(sensor: Sensor, settings: EstimatorSettings, facts: Facts) -> dict[str, object]:
-    chosen = {"device": sensor.device, "name": sensor.name, "rig": sensor.rig, **asdict(settings)}
-    resolved = msgspec.structs.asdict(facts) | {"rotate": facts.rotate_deg}
-    chosen = {name: resolved.get(name, value) for name, value in chosen.items()}
-    return {name: value for name, value in chosen.items() if applies(name, sensor.device)}
+class Step(NamedTuple):
+    """A reading, and the messages that the service makes of it."""
+
+    reading: Reading
+    elapsed_s: float
+    messages: list[Message]
 
 
-def _write(readings: Iterable[Reading], stage: Stage, results: Results, folder: Path) -> None:
-    sequencer = Sequencer()
-    with ExitStack() as stack:
-        names = results.summary.files
-        files = {name: stack.enter_context((folder / name).open("wb")) for name in names}
-        for reading in readings:
-            for message in stage.handle(reading, results.wanted_kinds):
-                for name, line in results.lines(sequencer.number(message)):
-                    files[name].write(line + b"\n")
-            if isinstance(reading, AnyFrame):
-                results.note(reading)
-        for name, content in results.finish().items():
-            files[name].write(content)
+class Replay:
+    """One radar of a capture. Each method reads it anew, in flat memory."""
+
+    def __init__(
+        self,
+        capture: Capture,
+        part: CaptureSettings,
+        settings: EstimatorSettings,
+        name: str | None = None,
+    ) -> None:
+        refuse_foreign_options(capture.device, rig=part.rig, **asdict(settings))
+        if isinstance(capture, RecordedRadar):
+            capture.use_skipped_frames = part.afresh
+            settings = as_recorded(capture.setup.estimator, settings)
+        rig = load_rig(part.rig) if part.rig else capture.rig or Rig()
+        self.capture, self.part, self.settings = capture, part, settings
+        self.sensor = Sensor(
+            capture.name if name is None else name, capture.device, "replay", rig, capture.chirps
+        )
+        self._models = Models()
+        self.fidelity: Fidelity | None = None
+        """For a recording, how the latest pass compares with the live run."""
+        self.facts = Facts()
+        """How the latest stage is set up."""
+
+    def frames(self) -> Iterator[AnyFrame]:
+        """Point clouds or raw frames. No model is loaded for these."""
+        return (reading for reading in self.readings() if isinstance(reading, AnyFrame))
+
+    def imu(self) -> Iterator[ImuBatch]:
+        return (reading for reading in self.readings() if isinstance(reading, ImuBatch))
+
+    def poses(self) -> Iterator[Pose]:
+        return self.messages(Pose)
+
+    def gestures(self) -> Iterator[Gesture]:
+        return self.messages(Gesture)
+
+    def messages(self, *kinds: type[M]) -> Iterator[M]:
+        """What a subscriber to these kinds would get."""
+        for step in self.steps([kind.kind for kind in kinds]):
+            yield from (message for message in step.messages if isinstance(message, kinds))
+
+    def readings(self) -> Iterator[Reading]:
+        return (cue.reading for cue in self.cues() if not cue.is_run_up)
+
+    def steps(self, wanted_kinds: Container[str] = ()) -> Iterator[Step]:
+        """Poses and gestures are always made, and the data on the way where it is wanted."""
+        stage, sequencer = self.new_stage(), Sequencer()
+        if isinstance(self.capture, RecordedRadar):
+            self.fidelity = Fidelity(self.capture, stage.facts)
+        for reading, elapsed_s, is_run_up in self.cues():
+            made = list(stage.handle(reading, () if is_run_up else wanted_kinds))
+            self.facts = stage.facts
+            if not is_run_up:
+                if self.fidelity and isinstance(reading, AnyFrame):
+                    self.fidelity.compare(made)
+                yield Step(reading, elapsed_s, [sequencer.number(message) for message in made])
+
+    def cues(self) -> Iterator[Cue]:
+        """What the estimator has to be given for the chosen part."""
+        start_s, end_s = self.part.start or 0.0, self.part.end
+        elapsed, has_frames = Elapsed(self.capture.lead_s), False
+        for reading in self.capture:
+            elapsed_s = elapsed.advance(reading)
+            if end_s is not None and elapsed_s > end_s:
+                break
+            is_early = elapsed_s < start_s
+            has_frames = has_frames or (not is_early and isinstance(reading, AnyFrame))
+            if not (is_early and self.part.afresh and isinstance(reading, AnyFrame | ImuBatch)):
+                yield Cue(reading, elapsed_s, is_early)
+        if not has_frames:
+            raise EmptyPartError(
+                f"{self.sensor.name} has no frame between --start and --end: "
+                f"the capture was read as far as {elapsed.seconds:.1f} s"
+            )
+
+    def new_stage(self) -> Stage:
+        stage = load_device(self.sensor.device).stage(self.sensor, self.settings, self._models)
+        self.facts = stage.facts
+        return stage
 
 
-def _path_text(path: Path) -> str:
-    return str(path.absolute()).encode(errors="replace").decode()
+class EmptyPartError(InputError):
+    """No frame lies in the part that was chosen."""
 
 
-@contextmanager
-def _staged(out: Path, names: tuple[str, ...]) -> Iterator[Path]:
-    """A folder on the same disk, whose files move to `out` once they are whole."""
+def open_replays(
+    path: Path, part: CaptureSettings, settings: EstimatorSettings, name: str | None = None
+) -> list[Replay]:
+    """One for each radar. Among several, an option goes to those that it applies to."""
+    captures = open_captures(path, part)
+    if len(captures) > 1 and name is not None:
+        raise InputError(f"{path} holds several radars: choose the one to rename with --radar")
+    if len({capture.device for capture in captures}) == 1:
+        return [Replay(capture, part, settings, name) for capture in captures]
+    if settings.model:
+        raise InputError("a model serves one kind of radar: give --radar with --model")
+    replays = []
+    for capture in captures:
+        own_rig = part.rig if applies("rig", capture.device) else None
+        replays.append(Replay(capture, replace(part, rig=own_rig), settings.only(capture.device)))
+    return replays
+
+
+def open_replay(path: str | os.PathLike[str], name: str | None, options: dict[str, Any]) -> Replay:
+    unknown = options.keys() - {*asdict(CaptureSettings()), *asdict(EstimatorSettings())}
+    if unknown:
+        raise TypeError(f"{min(unknown)!r} is not an option of a replay")
     try:
-        earlier = _earlier_results(out)
-        for name in names:
-            if name not in earlier and (out / name).exists():
-                raise InputError(
-                    f"{out / name} is not from an earlier replay: move it, or choose another --out"
-                )
-        nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
-        staging = tempfile.TemporaryDirectory(prefix=".radar-stream-", dir=nearest)
-    except OSError as error:
-        raise InputError(f"cannot write to {out}: {error.strerror}") from error
-    with staging as folder:
-        yield Path(folder)
-        out.mkdir(parents=True, exist_ok=True)
-        for name in earlier.difference(names):
-            (out / name).unlink(missing_ok=True)
-        for name in names:
-            Path(folder, name).replace(out / name)
-
-
-def _earlier_results(out: Path) -> set[str]:
-    class Stamp(msgspec.Struct):
-        program: str
-        files: set[str]
-
-    with suppress(OSError, msgspec.DecodeError), (out / SUMMARY).open("rb") as file:
-        stamp = msgspec.json.decode(file.read(_MAX_SUMMARY_BYTES), type=Stamp)
-        if stamp.program == PROGRAM:
-            return {SUMMARY, *stamp.files.intersection(FILES)}
-    return set()
+        part, settings = checked(options, CaptureSettings), checked(options, EstimatorSettings)
+    except msgspec.ValidationError as error:
+        raise InputError(f"bad option: {error}") from error
+    return Replay(open_capture(Path(path), part), part, settings, name)

@@ -12,10 +12,21 @@ from radar_stream.messages import Gesture, Message, Points, Pose, to_json
 from radar_stream.point_map import PointMap, to_ply
 from radar_stream.readings import AnyFrame, Losses
 from radar_stream.rig import Rig
+from radar_stream.stages import Facts
 
 PROGRAM = "radar-stream"
 FILES = ("trajectory.tum", "poses.jsonl", "map.ply", "gestures.jsonl")
 TRAJECTORY, POSES, MAP, GESTURES = FILES
+
+
+class Comparison(msgspec.Struct):
+    """A recording's replay, beside what the live run published."""
+
+    results: int
+    differences: int
+    skipped_frames: int
+    causes: list[str]
+    """What is known that would make the two differ."""
 
 
 class Summary(msgspec.Struct, kw_only=True):
@@ -28,6 +39,7 @@ class Summary(msgspec.Struct, kw_only=True):
     frames: int = 0
     duration_s: float = 0.0
     losses: Losses = msgspec.field(default_factory=Losses)
+    live: Comparison | None = None
     timing: dict[str, float] = {}
 
 
@@ -49,20 +61,20 @@ class Results(ABC):
     summary: Summary
     wanted_kinds: tuple[str, ...] = ()
     """The data on the way that it needs."""
-    _first_ns: int | None = None
+    _first_s: float | None = None
 
-    def note(self, frame: AnyFrame) -> None:
-        self._first_ns = frame.stamp_ns if self._first_ns is None else self._first_ns
+    def note(self, frame: AnyFrame, elapsed_s: float) -> None:
+        self._first_s = elapsed_s if self._first_s is None else self._first_s
         self.summary.frames += 1
-        self.summary.duration_s = (frame.stamp_ns - self._first_ns) / 1e9
+        self.summary.duration_s = round(elapsed_s - self._first_s, 9)
 
     @abstractmethod
     def lines(self, message: Message) -> Iterator[tuple[str, bytes]]:
         """Which of the summary's files get a line for this message, and those lines."""
 
-    def finish(self) -> dict[str, bytes]:
+    @abstractmethod
+    def finish(self, facts: Facts) -> dict[str, bytes]:
         """Complete the summary, and give those of its files that are not written line by line."""
-        return {}
 
 
 class PoseResults(Results):
@@ -83,7 +95,7 @@ class PoseResults(Results):
         elif isinstance(message, Points) and self._previous:
             self._add_to_map(self._previous, message)
 
-    def finish(self) -> dict[str, bytes]:
+    def finish(self, facts: Facts) -> dict[str, bytes]:
         kept = self._fullest_map
         vertices = kept.vertices()
         self.summary.map = {"points": len(vertices), "voxel_m": kept.voxel_m, "epoch": kept.epoch}
@@ -109,14 +121,18 @@ class PoseResults(Results):
 class GestureResults(Results):
     summary: GestureSummary
 
-    def __init__(self, gestures_off: str | None) -> None:
-        self.summary = GestureSummary(files=(GESTURES,), gestures_off=gestures_off)
+    def __init__(self) -> None:
+        self.summary = GestureSummary(files=(GESTURES,))
         self._clipping = Clipping()
 
-    def note(self, frame: AnyFrame) -> None:
-        super().note(frame)
+    def note(self, frame: AnyFrame, elapsed_s: float) -> None:
+        super().note(frame, elapsed_s)
         self._clipping.add(frame.clipped())
+
+    def finish(self, facts: Facts) -> dict[str, bytes]:
+        self.summary.gestures_off = facts.gestures_off
         self.summary.clipping = self._clipping.shares()
+        return {}
 
     def lines(self, message: Message) -> Iterator[tuple[str, bytes]]:
         if isinstance(message, Gesture):

@@ -1,20 +1,18 @@
 """Where the sensors sit on the body, and how the body can move: `rig.toml`."""
 
 import math
-import tomllib
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 import numpy as np
 
-from radar_drivers.errors import InputError
 from radar_drivers.frames import ImuSamples
 from radar_stream import rotations
+from radar_stream.documents import load_toml
 from radar_stream.rotations import Array
 
 GRAVITY_MPS2 = 9.80665
-MAX_FILE_BYTES = 64 * 1024
 MAX_OFFSET_M = 30.0
 
 
@@ -68,11 +66,4 @@ class Rig(Placement, frozen=True, kw_only=True):
 
 
 def load_rig(path: Path) -> Rig:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path} is not a rig file: it is over {MAX_FILE_BYTES // 1024} kB")
-        return msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), Rig)
-    except OSError as error:
-        raise InputError(f"cannot read the rig {path}: {error.strerror}") from error
-    except (ValueError, RecursionError, msgspec.ValidationError) as error:
-        raise InputError(f"{path} is not a valid rig: {error}") from error
+    return load_toml(path, Rig, "rig")

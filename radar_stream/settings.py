@@ -1,5 +1,6 @@
 """Choices that the command line, the service and replay share. Imports nothing heavy."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -52,6 +53,63 @@ class BoardSettings:
     data_port: str | None = None
     uuid: str | None = None
     profile: Path | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CaptureSettings:
+    """How a capture is read, and which part of it.
+
+    Parameters
+    ----------
+    profile
+        The .cfg file of a TI capture, or settings in place of a config.json.
+    rig
+        awr1843: a rig.toml, which takes the place of the capture's own.
+    radar
+        Only this radar of several: its name in a recording, or its topic in a bag.
+    imu_topic
+        Which of a bag's IMUs to use.
+    start
+        Leave out the results before this many seconds from the first frame.
+    end
+        Stop this many seconds from the first frame.
+    afresh
+        Begin estimating at --start, and use the frames that a live run skipped. It is quicker,
+        but no longer gives what the live run or the whole replay gave.
+    """
+
+    profile: Path | None = None
+    rig: Path | None = None
+    radar: str | None = None
+    imu_topic: str | None = None
+    start: float | None = None
+    end: float | None = None
+    afresh: bool = False
+
+    def __post_init__(self) -> None:
+        if not 0 <= (self.start or 0) < math.inf:
+            raise InputError("--start takes seconds from the first frame, 0 or more")
+        if self.end is not None and not self.end > (self.start or 0):
+            raise InputError("--end takes seconds from the first frame, and must follow --start")
+
+
+@dataclass(frozen=True, kw_only=True)
+class AccessSettings:
+    """Who may subscribe. Without these, only programs on this machine can.
+
+    Parameters
+    ----------
+    key
+        This service's secret key, from `radar-stream keygen`. It turns on CURVE encryption.
+    allow
+        A folder with the public keys of the clients that may connect.
+    insecure
+        Publish beyond this machine with no encryption, to anyone who can reach it.
+    """
+
+    key: Path | None = None
+    allow: Path | None = None
+    insecure: bool = False
 
 
 @dataclass(frozen=True)
@@ -119,6 +177,11 @@ class EstimatorSettings:
             raise InputError("--range-m must reach beyond --range-offset-m, the nearest range")
         if self.threshold is not None and not 0 < self.threshold <= 1:
             raise InputError("--threshold must be above 0 and at most 1")
+
+    def only(self, device: DeviceName) -> "EstimatorSettings":
+        """Without the options of other devices."""
+        own = {name: value for name, value in vars(self).items() if applies(name, device)}
+        return EstimatorSettings(**own)
 
 
 def applies(option: str, device: DeviceName) -> bool:

@@ -1,50 +1,57 @@
 """One way in to every kind of capture. Files are told apart by content, as names often lie."""
 
-from collections.abc import Iterator
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Protocol
 
 from radar_drivers import awr1843, bgt60tr13c
 from radar_drivers.bgt60tr13c.forms import looks_like_profile
 from radar_drivers.errors import InputError
 from radar_drivers.frames import Chirps
+from radar_stream.captures.capture import Capture
 from radar_stream.captures.drive import DriveFolder
 from radar_stream.captures.fusion import FusionCapture, find_sensor_folders
 from radar_stream.captures.ti import HEAD_BYTES, TiCapture, looks_like_ti_capture
 from radar_stream.readings import AdcFrame, AnyFrame, Frame, ImuBatch, Losses, Sensor
 from radar_stream.rig import Rig, load_rig
-from radar_stream.settings import DeviceName, EstimatorSettings, refuse_foreign_options
+from radar_stream.settings import CaptureSettings, DeviceName
+
+__all__ = ["Capture", "describe", "open_capture", "open_captures", "open_ti_capture"]
+
+_AS_IT_IS = CaptureSettings()
 
 
-class Capture(Protocol):
-    """Read anew, in flat memory, each time that it is iterated. Raises only `InputError`."""
-
-    @property
-    def device(self) -> DeviceName:
-        """The one whose kind of frames it holds."""
-
-    @property
-    def rig(self) -> Rig | None: ...
-
-    @property
-    def chirps(self) -> Chirps | None: ...
-
-    @property
-    def losses(self) -> Losses:
-        """What the latest pass has found missing so far."""
-
-    def __iter__(self) -> Iterator[AnyFrame | ImuBatch]:
-        """At least one frame, with times on the capture's own clock."""
-
-    def describe(self) -> dict[str, object]: ...
+def open_captures(path: Path, settings: CaptureSettings = _AS_IT_IS) -> Sequence[Capture]:
+    """Each radar at a path, or the one that the settings name. There is at least one."""
+    found = _open_all(path, settings)
+    chosen = [capture for capture in found if settings.radar in (None, capture.name)]
+    if not chosen:
+        raise InputError(f"{path} has no radar {settings.radar!r}: it holds {_names(found)}")
+    return chosen
 
 
-def open_capture(path: Path, profile: Path | None = None, rig: Path | None = None) -> Capture:
-    """`profile` is the one that a TI capture or a Fusion GUI recording was made with.
+def open_capture(path: Path, settings: CaptureSettings = _AS_IT_IS) -> Capture:
+    """The only radar at a path, or the one that the settings name."""
+    first, *others = found = open_captures(path, settings)
+    if others:
+        raise InputError(f"{path} holds several radars: choose one of {_names(found)} with --radar")
+    return first
 
-    `rig` takes the place of a drive folder's own.
-    """
+
+def _names(captures: Sequence[Capture]) -> str:
+    return ", ".join(capture.name for capture in captures)
+
+
+def _open_all(path: Path, settings: CaptureSettings) -> Sequence[Capture]:
+    from radar_stream.recording.files import find_parts
+    from radar_stream.recording.reader import open_recording
+
+    if parts := find_parts(path):
+        _refuse_profile(path, settings.profile)
+        return open_recording(path, parts)
+    return [_open_one(path, settings.profile, settings.rig)]
+
+
+def _open_one(path: Path, profile: Path | None, rig: Path | None) -> Capture:
     if find_sensor_folders(path):
         return _FusionFrames(FusionCapture(path, profile))
     if not path.is_dir():
@@ -61,23 +68,17 @@ def open_ti_capture(path: Path, profile: Path | None = None) -> TiCapture:
     return TiCapture(path, awr1843.load_profile(profile) if profile else None)
 
 
-def describe(path: Path, profile: Path | None = None) -> dict[str, object]:
+def describe(path: Path, settings: CaptureSettings = _AS_IT_IS) -> dict[str, object]:
     """The facts about a capture or a radar profile."""
     device = None if path.is_dir() else _profile_device(path)
     if device is None:
-        return open_capture(path, profile).describe()
-    _refuse_profile(path, profile)
+        first, *others = facts = [each.describe() for each in open_captures(path, settings)]
+        return {"format": first["format"], "radars": facts} if others else first
+    _refuse_profile(path, settings.profile)
     if device == "awr1843":
         return awr1843.load_profile(path).describe()
     found = bgt60tr13c.load_profile(path)
     return found.describe() | _fitness_for_gestures(found.chirps)
-
-
-def sensor_of(capture: Capture, name: str, settings: EstimatorSettings, rig: Path | None) -> Sensor:
-    """With the rig that the user named, else the capture's own, else a body that is the radar."""
-    refuse_foreign_options(capture.device, rig=rig, **asdict(settings))
-    chosen = load_rig(rig) if rig else capture.rig or Rig()
-    return Sensor(name, capture.device, "replay", chosen, capture.chirps)
 
 
 def _fitness_for_gestures(chirps: Chirps) -> dict[str, object]:
@@ -113,29 +114,26 @@ def _refuse_profile(path: Path, profile: Path | None) -> None:
         )
 
 
-class _TiFrames:
+class _TiFrames(Capture):
     """Numbers a TI capture's clouds as a live run would."""
 
-    device: DeviceName = "awr1843"
-    rig = chirps = None
+    device = "awr1843"
 
     def __init__(self, capture: TiCapture) -> None:
+        self.losses = Losses()
         self._capture = capture
 
-    @property
-    def losses(self) -> Losses:
-        return Losses.of_board(self._capture.counters)
-
     def __iter__(self) -> Iterator[Frame]:
-        return (Frame.recorded(index, cloud) for index, cloud in enumerate(self._capture))
+        for index, cloud in enumerate(self._capture):
+            self.losses = Losses.of_board(self._capture.counters)
+            yield Frame.recorded(index, cloud)
 
     def describe(self) -> dict[str, object]:
         return self._capture.describe()
 
 
-class _FusionFrames:
-    device: DeviceName = "bgt60tr13c"
-    rig = None
+class _FusionFrames(Capture):
+    device = "bgt60tr13c"
 
     def __init__(self, capture: FusionCapture) -> None:
         self.chirps = capture.chirps

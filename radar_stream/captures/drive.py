@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from radar_drivers.errors import InputError
 from radar_drivers.frames import POINT_FIELDS, PointCloud
+from radar_stream.captures.capture import Capture
 from radar_stream.captures.drive_imu import read_imu
 from radar_stream.readings import Frame, ImuBatch, Losses, imu_limits
 from radar_stream.rig import Rig, load_rig
-from radar_stream.settings import DeviceName
 from radar_stream.table import Rows, read_table
 
 MAX_POINTS_PER_FRAME = 10_000
@@ -23,14 +23,13 @@ _MAX_CLOCK_GAP_NS = 1_000_000_000
 _NO_POINTS = np.empty((0, len(POINT_FIELDS)), np.float32)
 
 
-class DriveFolder:
+class DriveFolder(Capture):
     """Yields frames in order, each after the IMU samples up to its time.
 
     `rig` takes the place of the folder's own, whose units say which IMU samples are absurd.
     """
 
-    device: DeviceName = "awr1843"
-    chirps = None
+    device = "awr1843"
 
     def __init__(self, path: Path, rig: Path | None = None) -> None:
         radar_file = _find_table(path, "radar")

@@ -11,7 +11,7 @@ from radar_stream.readings import Frame, Losses, Reading, Sensor
 from radar_stream.results import PoseResults
 from radar_stream.service.stopping import POLL_S
 from radar_stream.settings import BoardSettings, EstimatorSettings
-from radar_stream.stages import Facts, Models, Stage
+from radar_stream.stages import Models, Stage
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ def stage(sensor: Sensor, settings: EstimatorSettings, models: Models) -> Stage:
     return OdometryStage(sensor, settings, models)
 
 
-def results(sensor: Sensor, facts: Facts) -> PoseResults:
+def results(sensor: Sensor) -> PoseResults:
     return PoseResults(sensor.rig)
 
 

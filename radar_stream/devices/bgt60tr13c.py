@@ -12,7 +12,7 @@ from radar_stream.readings import AdcFrame, Losses, Mounted, Reading, Sensor
 from radar_stream.results import GestureResults
 from radar_stream.service.stopping import POLL_S
 from radar_stream.settings import BoardSettings, EstimatorSettings
-from radar_stream.stages import Facts, Models, Stage
+from radar_stream.stages import Models, Stage
 
 log = logging.getLogger(__name__)
 
@@ -68,8 +68,8 @@ def stage(sensor: Sensor, settings: EstimatorSettings, models: Models) -> Stage:
     return GestureStage(sensor, sensor.chirps, settings, models)
 
 
-def results(sensor: Sensor, facts: Facts) -> GestureResults:
-    return GestureResults(facts.gestures_off)
+def results(sensor: Sensor) -> GestureResults:
+    return GestureResults()
 
 
 def emulator(capture: Path | None, profile: Path | None, link: Path | None) -> Emulator:

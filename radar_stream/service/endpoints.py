@@ -5,7 +5,6 @@ import ipaddress
 import os
 import re
 import socket
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -18,9 +17,6 @@ from radar_stream.settings import DEFAULT_ENDPOINT
 ANY_LOOPBACK_PORT = "tcp://127.0.0.1:*"
 _UNIX_FAMILY = getattr(socket, "AF_UNIX", socket.AF_UNSPEC)
 HAS_IPC = _UNIX_FAMILY != socket.AF_UNSPEC and zmq.has("ipc")
-
-# A socket's path may hold 103 bytes on macOS and 107 on Linux; this leaves room for its name.
-_MAX_FOLDER_BYTES = 80
 
 
 class EndpointInUseError(RadarError):
@@ -52,17 +48,6 @@ def local_peer(endpoint: str) -> str:
     if endpoint.endswith("*"):
         raise InputError(f"cannot read from {endpoint}: give the publisher's port")
     return _loopback(endpoint, "read from")
-
-
-@contextmanager
-def private_folder() -> Iterator[Path | None]:
-    """A folder for the service's inner sockets, or None where they have to use loopback."""
-    with tempfile.TemporaryDirectory(prefix="radar-stream-") as folder:
-        yield Path(folder) if HAS_IPC and len(os.fsencode(folder)) <= _MAX_FOLDER_BYTES else None
-
-
-def inner_endpoint(folder: Path | None, name: str) -> str:
-    return ANY_LOOPBACK_PORT if folder is None else f"ipc://{folder / name}"
 
 
 def _loopback(endpoint: str, use: str) -> str:

@@ -1,6 +1,5 @@
-"""The service's one outward socket, and the only place that reads the Unix clock."""
+"""The service's one outward socket."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,11 +7,13 @@ import zmq
 
 from radar_stream.messages import KINDS, FrameMessage, M, Sequencer, encode, topic
 from radar_stream.service.endpoints import bound
+from radar_stream.settings import AccessSettings
 
 QUEUE_MESSAGES = 1000
 """Per subscriber. Past it, that subscriber loses the newest messages and sees a gap in `seq`."""
 
 _FLUSH_MS = 1000
+_THIS_MACHINE = AccessSettings()
 _MAX_SUBSCRIPTION_BYTES = 1024
 
 
@@ -25,9 +26,12 @@ class Publisher:
         self._prefixes: set[bytes] = set()
         self._sequencer = Sequencer()
 
-    def publish(self, message: M) -> M:
+    @property
+    def run(self) -> str:
+        return self._sequencer.run
+
+    def publish(self, message: M, to_unix_ns: int) -> M:
         """Send a message whose times are on the monotonic clock, and return it as sent."""
-        to_unix_ns = time.time_ns() - time.monotonic_ns()
         message = self._sequencer.number(message)
         message.stamp_ns += to_unix_ns
         if isinstance(message, FrameMessage):
@@ -49,7 +53,7 @@ class Publisher:
 
 
 @contextmanager
-def open_publisher(endpoint: str) -> Iterator[Publisher]:
+def open_publisher(endpoint: str, access: AccessSettings = _THIS_MACHINE) -> Iterator[Publisher]:
     # A context of its own, so that leaving waits for the last messages to go out.
     with zmq.Context() as context, context.socket(zmq.XPUB) as socket:
         socket.linger = _FLUSH_MS

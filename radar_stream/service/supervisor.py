@@ -17,9 +17,9 @@ from radar_stream.readings import Feed, Sensor
 from radar_stream.service import bus
 from radar_stream.service.child import GRACE_S, Child, Task
 from radar_stream.service.driver import DriverTask
-from radar_stream.service.endpoints import inner_endpoint, private_folder
 from radar_stream.service.health import Health
 from radar_stream.service.imu_input import ImuInput
+from radar_stream.service.plumbing import inner_endpoint, private_folder
 from radar_stream.service.publisher import Publisher
 from radar_stream.service.stopping import POLL_S, Stop
 from radar_stream.service.worker import WorkerTask
@@ -116,7 +116,7 @@ class _Supervisor:
     def _handle(self, item: object, now_ns: int) -> None:
         match item:
             case Message():
-                self._observe(self._publisher.publish(item))
+                self._observe(self._publisher.publish(item, time.time_ns() - time.monotonic_ns()))
                 self._health[item.sensor].note_message(item)
             case bus.Processed():
                 self._health[item.sensor].note_processed(item, now_ns)
@@ -149,4 +149,8 @@ class _Supervisor:
 
     def _publish_status(self) -> None:
         for health in self._health.values():
-            self._observe(self._publisher.publish(health.report(time.monotonic_ns())))
+            self._observe(
+                self._publisher.publish(
+                    health.report(time.monotonic_ns()), time.time_ns() - time.monotonic_ns()
+                )
+            )

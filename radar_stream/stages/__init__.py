@@ -1,6 +1,8 @@
 """Readings in, messages out. No sockets and no clocks, so live and offline runs share them."""
 
+import hashlib
 from collections.abc import Callable, Container, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -8,7 +10,7 @@ from msgspec import Struct
 
 from radar_stream.messages import Message
 from radar_stream.readings import AnyFrame, Reading, Sensor
-from radar_stream.settings import EstimatorSettings, Provider
+from radar_stream.settings import EstimatorSettings, Provider, Rotation
 
 Model = TypeVar("Model")
 
@@ -17,8 +19,9 @@ class Facts(Struct, frozen=True, kw_only=True):
     """How a stage is set up, as `status` tells it."""
 
     provider: str | None = None
+    model_sha256: str | None = None
     odometry: str | None = None
-    rotate_deg: int | None = None
+    rotate_deg: Rotation | None = None
     range_m: tuple[float, float] | None = None
     threshold: float | None = None
     gestures_off: str | None = None
@@ -39,6 +42,7 @@ class Models:
 
     def __init__(self) -> None:
         self._loaded: dict[object, Any] = {}
+        self.sha256 = cache(file_sha256)
 
     def load(
         self, kind: Callable[[Path | None, Provider], Model], settings: EstimatorSettings
@@ -48,6 +52,11 @@ class Models:
             self._loaded[key] = kind(settings.model, settings.provider)
         model: Model = self._loaded[key]
         return model
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def header(sensor: Sensor, frame: AnyFrame) -> dict[str, Any]:

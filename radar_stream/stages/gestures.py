@@ -5,10 +5,11 @@ from collections.abc import Container, Iterator
 from radar_drivers.frames import Chirps
 from radar_stream import gesture
 from radar_stream.gesture import GestureDetector, GestureModel
+from radar_stream.gesture.model import SHIPPED
 from radar_stream.messages import Adc, Denoised, Gesture, Message, RangeDopplerMaps
 from radar_stream.processing.range_doppler import RangeDoppler
 from radar_stream.readings import AdcFrame, Mounted, Reading, Restart, Sensor
-from radar_stream.settings import EstimatorSettings
+from radar_stream.settings import EstimatorSettings, Rotation
 from radar_stream.stages import Facts, Models, header
 
 
@@ -21,10 +22,12 @@ class GestureStage:
         self._sensor = sensor
         self._chirps = chirps
         self._model = models.load(GestureModel, settings)
+        self._model_sha256 = models.sha256(settings.model or SHIPPED)
         self._transform = RangeDoppler(chirps)
         self._offset_m = settings.range_offset_m or 0.0
         self._range_m = settings.range_m or gesture.DEFAULT_RANGE_M
         self._threshold = settings.threshold or gesture.DEFAULT_THRESHOLD
+        self._rotation_is_given = settings.rotate is not None
         self._start(settings.rotate or 0)
 
     def handle(self, reading: Reading, wanted_kinds: Container[str] = ()) -> Iterator[Message]:
@@ -37,17 +40,18 @@ class GestureStage:
                         antennas=self._chirps.antennas,
                         samples=reading.raw.samples,
                     )
-            case Mounted(rotate_deg):
+            case Mounted(rotate_deg) if not self._rotation_is_given:
                 self._start(rotate_deg)
             case Restart():
                 self._start(self._rotate_deg)
 
-    def _start(self, rotate_deg: int) -> None:
+    def _start(self, rotate_deg: Rotation) -> None:
         self._rotate_deg = rotate_deg
         reason = gesture.unfit_reason(self._chirps, rotate_deg)
         self._detector = None if reason else self._new_detector()
         self.facts = Facts(
             provider=self._model.provider,
+            model_sha256=self._model_sha256,
             rotate_deg=rotate_deg,
             range_m=self._range_m,
             threshold=self._threshold,

@@ -6,6 +6,7 @@ import numpy as np
 
 from radar_stream.messages import Imu, Message, Points, Pose, Projection
 from radar_stream.odometry import Estimate, Odometry, OdometryModel
+from radar_stream.odometry.model import SHIPPED
 from radar_stream.processing.projection import project
 from radar_stream.readings import Frame, ImuBatch, Reading, Restart, Sensor
 from radar_stream.settings import EstimatorSettings
@@ -20,8 +21,12 @@ class OdometryStage:
         self._mode = mode = settings.odometry or "fused"
         self._model = model = None if mode == "doppler" else models.load(OdometryModel, settings)
         self._odometry = Odometry(sensor.rig, mode, model)
-        self._first_epoch = self._epoch = 0
-        self.facts = Facts(provider=model.provider if model else None, odometry=mode)
+        self._first_epoch = self._unused_epoch = 0
+        self.facts = Facts(
+            provider=model.provider if model else None,
+            model_sha256=models.sha256(settings.model or SHIPPED) if model else None,
+            odometry=mode,
+        )
 
     def handle(self, reading: Reading, wanted_kinds: Container[str] = ()) -> Iterator[Message]:
         match reading:
@@ -36,12 +41,14 @@ class OdometryStage:
                 self._odometry.add_imu(samples)
                 if Imu.kind in wanted_kinds:
                     yield self._imu(reading)
-            case Restart():
+            case Restart(epoch):
                 self._odometry = Odometry(self._sensor.rig, self._mode, self._model)
-                self._first_epoch = self._epoch + 1
+                self._unused_epoch = self._unused_epoch if epoch is None else epoch
+                self._first_epoch = self._unused_epoch
 
     def _pose(self, frame: Frame, estimate: Estimate) -> Pose:
-        self._epoch = self._first_epoch + estimate.epoch
+        epoch = self._first_epoch + estimate.epoch
+        self._unused_epoch = epoch + 1
         return Pose(
             **header(self._sensor, frame),
             position_m=estimate.position_m.tolist(),
@@ -51,7 +58,7 @@ class OdometryStage:
             pose_covariance=estimate.pose_covariance.tolist(),
             twist_covariance=estimate.twist_covariance.tolist(),
             quality=estimate.quality,
-            epoch=self._epoch,
+            epoch=epoch,
             used_imu=estimate.used_imu,
         )
 

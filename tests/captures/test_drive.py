@@ -12,6 +12,7 @@ from radar_stream import table
 from radar_stream.captures import drive, open_capture
 from radar_stream.captures.drive import DriveFolder
 from radar_stream.readings import Frame, ImuBatch
+from radar_stream.settings import CaptureSettings
 
 HEADER = "t,frame,x,y,z,doppler,snr\n"
 IMU_HEADER = "t,ax,ay,az,gx,gy,gz\n"
@@ -207,7 +208,7 @@ def test_imu_limits_follow_the_units_of_the_rig_in_use(tmp_path):
     assert imu_times_ms(capture) == [400]
     rig = tmp_path / "other.toml"
     rig.write_text('[imu]\nacceleration_unit = "g"\nangular_velocity_unit = "deg/s"\n')
-    assert imu_times_ms(open_capture(tmp_path, rig=rig)) == [500]
+    assert imu_times_ms(open_capture(tmp_path, CaptureSettings(rig=rig))) == [500]
     rig.rename(tmp_path / "rig.toml")
     assert imu_times_ms(capture) == [500]
 

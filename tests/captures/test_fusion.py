@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from radar_drivers.errors import InputError
 from radar_stream.captures import describe, open_capture
 from radar_stream.captures.fusion import FusionCapture
+from radar_stream.settings import CaptureSettings
 
 SAMPLES = np.random.default_rng(0).integers(1, 4095, (4, 3, 32, 64), np.uint16)
 
@@ -97,7 +98,7 @@ def test_missing_settings_can_be_given(sensor, tmp_path):
     profile = (sensor / "config.json").rename(tmp_path / "mine.json")
     with pytest.raises(InputError, match="give its settings as --profile"):
         open_capture(sensor)
-    assert describe(sensor, profile)["frames"] == 4
+    assert describe(sensor, CaptureSettings(profile=profile))["frames"] == 4
     assert describe(profile)["format"] == "bgt60-profile"
 
 

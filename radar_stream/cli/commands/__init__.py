@@ -5,11 +5,33 @@ import signal
 from cyclopts import CycloptsError
 
 from radar_drivers.errors import InputError
-from radar_stream.cli.commands import boards, captures, listening, scoring
+from radar_stream.cli.commands import (
+    batches,
+    boards,
+    captures,
+    conversion,
+    diagnosis,
+    fleet,
+    installation,
+    listening,
+    scoring,
+)
 from radar_stream.cli.commands.common import app
 from radar_stream.service.stopping import on_stop_signals
 
-__all__ = ["app", "boards", "captures", "dispatch", "listening", "scoring"]
+__all__ = [
+    "app",
+    "batches",
+    "boards",
+    "captures",
+    "conversion",
+    "diagnosis",
+    "dispatch",
+    "fleet",
+    "installation",
+    "listening",
+    "scoring",
+]
 
 
 def dispatch(tokens: list[str]) -> None:

@@ -4,15 +4,18 @@ from pathlib import Path
 
 from radar_drivers.errors import InputError
 from radar_stream.cli.commands.common import (
+    DEFAULT_ACCESS,
+    DEFAULT_CAPTURE,
     DEFAULT_ESTIMATOR,
+    Access,
+    CaptureOptions,
     CaptureProfile,
     Estimator,
-    Name,
     Positive,
     command,
 )
 from radar_stream.service.stopping import stop_on_signals
-from radar_stream.settings import DEFAULT_ENDPOINT, DEFAULT_NAME
+from radar_stream.settings import DEFAULT_ENDPOINT, CaptureSettings
 
 
 @command("replay drive.dat --profile radar.cfg --out results")
@@ -21,24 +24,24 @@ def replay(
     /,
     *,
     out: Path | None = None,
-    profile: CaptureProfile = None,
-    rig: Path | None = None,
-    name: Name = DEFAULT_NAME,
+    name: str | None = None,
     speed: Positive = None,
     loop: bool = False,
     publish: str | None = None,
+    part: CaptureOptions = DEFAULT_CAPTURE,
     estimator: Estimator = DEFAULT_ESTIMATOR,
+    access: Access = DEFAULT_ACCESS,
 ) -> None:
     """Estimate poses or gestures from a capture: into files, or published in real time.
 
     Parameters
     ----------
     capture
-        A TI capture, a drive folder or a Radar Fusion GUI recording.
+        A recording, a TI capture, a drive folder or CSV file, a Fusion GUI folder or a ROS bag.
     out
         Run at full speed, and write the results and summary.json to this folder.
-    rig
-        awr1843: a rig.toml, which takes the place of a drive folder's own.
+    name
+        The sensor's name in topics and messages. By default a recording's own, or radar.
     speed
         Publish this many times faster than real time.
     loop
@@ -47,39 +50,52 @@ def replay(
         Where to publish, if not on the usual endpoint: a loopback address, or ipc://PATH.
     """
     if out is not None:
-        if speed or loop or publish:
+        if speed or loop or publish or access != DEFAULT_ACCESS:
             raise InputError("--out publishes nothing: leave out --speed, --loop and --publish")
         from radar_stream.cli import output
-        from radar_stream.replay import replay_to_folder
+        from radar_stream.cli.progress import progress_bar
+        from radar_stream.result_folder import replay_to_folder
 
-        summary = replay_to_folder(capture, out, estimator, name=name, profile=profile, rig=rig)
-        output.show_replay(summary, out)
+        with progress_bar("Replaying") as progress:
+            summaries = replay_to_folder(capture, out, part, estimator, name, progress)
+        for folder, summary in summaries.items():
+            output.show_replay(summary, folder)
         return
 
     stop = stop_on_signals()
-    from radar_stream.captures import open_capture, sensor_of
     from radar_stream.cli.monitor import serve_aloud
+    from radar_stream.replay import open_replays
     from radar_stream.service.playback import CaptureFeed
     from radar_stream.service.supervisor import Radar
 
-    opened = open_capture(capture, profile, rig)
-    sensor = sensor_of(opened, name, estimator, rig)
-    feed = CaptureFeed(opened, speed or 1.0, loop=loop)
-    serve_aloud(Radar(sensor, feed, estimator), publish or DEFAULT_ENDPOINT, stop)
+    [each] = open_replays(capture, part, estimator, name)
+    feed = CaptureFeed(each.capture, speed or 1.0, loop=loop)
+    serve_aloud(Radar(each.sensor, feed, each.settings), publish or DEFAULT_ENDPOINT, stop)
 
 
 @command("info drive.dat --json")
-def info(path: Path, /, *, profile: CaptureProfile = None, json: bool = False) -> None:
+def info(
+    path: Path,
+    /,
+    *,
+    profile: CaptureProfile = None,
+    imu_topic: str | None = None,
+    json: bool = False,
+) -> None:
     """Describe a capture or a radar profile.
 
     Parameters
     ----------
     path
         Anything that replay takes, a TI .cfg file, or Infineon's settings.
+    imu_topic
+        Which of a bag's IMUs to count.
     json
         Print one JSON object.
     """
     from radar_stream.captures import describe
     from radar_stream.cli import output
 
-    output.show_facts(describe(path, profile), as_json=json)
+    output.show_facts(
+        describe(path, CaptureSettings(profile=profile, imu_topic=imu_topic)), as_json=json
+    )

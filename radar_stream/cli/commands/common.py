@@ -7,7 +7,7 @@ from typing import Annotated, TypeVar
 
 from cyclopts import App, Parameter
 
-from radar_stream.settings import EstimatorSettings
+from radar_stream.settings import AccessSettings, CaptureSettings, EstimatorSettings
 
 app = App(
     name="radar-stream",
@@ -35,8 +35,12 @@ CaptureProfile = Annotated[
     Path | None,
     Parameter(help="The .cfg file of a TI capture, or settings in place of a config.json."),
 ]
+Access = Annotated[AccessSettings, Parameter(name="*", group="Access")]
+CaptureOptions = Annotated[CaptureSettings, Parameter(name="*", group="Capture")]
 Estimator = Annotated[EstimatorSettings, Parameter(name="*", group="Estimator")]
 Name = Annotated[str, Parameter(help="The sensor's name in topics and messages.")]
 Positive = Annotated[float | None, Parameter(validator=positive)]
 
+DEFAULT_ACCESS = AccessSettings()
+DEFAULT_CAPTURE = CaptureSettings()
 DEFAULT_ESTIMATOR = EstimatorSettings()

@@ -1,0 +1,1 @@
+"""The command that finds out why a board is silent."""

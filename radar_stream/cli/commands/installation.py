@@ -1,0 +1,1 @@
+"""The command that sets up the system service."""
