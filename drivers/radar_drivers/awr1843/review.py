@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from radar_drivers.awr1843.commands import ARGUMENT_COUNTS, MAX_LINE_BYTES, missing_commands
 from radar_drivers.awr1843.subframe import Subframe
+from radar_drivers.excerpts import excerpt
 
 if TYPE_CHECKING:
     from radar_drivers.awr1843.profile import Profile
@@ -86,7 +87,7 @@ def firmware_warnings(profile: "Profile") -> Iterator[str]:
     if profile.foreign_commands:
         yield (
             "It is written for other firmware, or mistyped: TI's out-of-box demo does not know "
-            f"{', '.join(profile.foreign_commands[:4])}."
+            f"{', '.join(map(excerpt, profile.foreign_commands[:4]))}."
         )
     elif profile.predates_sdk3:
         yield "It is written for mmWave SDK 1 or 2, which the AWR1843 does not run."

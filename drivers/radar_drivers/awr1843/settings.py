@@ -1,5 +1,6 @@
 """Works out what a list of commands makes the radar do."""
 
+import math
 from collections.abc import Sequence
 from functools import reduce
 from operator import or_
@@ -19,6 +20,8 @@ _CONTINUOUS_MODE, _ADVANCED_MODE = 2, 3
 _MAX_CHIRPS = 512
 _MAX_SUBFRAMES = 4
 _MIN_DOPPLER_BINS = 8
+_TIMER_STEP_S = 10e-9
+_LOWEST_START_GHZ = 1
 _ELEVATION_TX, _AZIMUTH_TX = 0b010, 0b101
 _XWR16XX_CALIBRATION_ARGUMENTS = 17
 
@@ -76,9 +79,9 @@ class Settings:
     def _subframe(
         self, index: int, frame: Command, chirps: range, loops: float, period_ms: float
     ) -> Subframe:
-        if not (0 < len(chirps) <= _MAX_CHIRPS and loops >= 1 and period_ms > 0):
+        if not (0 < len(chirps) <= _MAX_CHIRPS and loops >= 1 and period_ms / 1e3 >= _TIMER_STEP_S):
             raise self._error(frame, f"needs 1 to {_MAX_CHIRPS} chirps, a loop and a period")
-        definitions = [self._defining("chirpCfg", chirp, user=frame) for chirp in chirps]
+        definitions = self._chirp_definitions(chirps, user=frame)
         transmitters = reduce(or_, (int(command.numbers[7]) for command in definitions))
         shape = self._defining("profileCfg", int(definitions[0].numbers[2]), user=definitions[0])
         min_bins = 1 if self.foreign_commands else _MIN_DOPPLER_BINS  # Only the demo pads its FFT.
@@ -107,8 +110,9 @@ class Settings:
             samples=int(samples),
             sample_rate_hz=ksps * 1e3,
         )
-        positive = (start_ghz, chirp.period_s, chirp.slope_hz_per_s, chirp.samples, int(ksps))
-        if min(positive) <= 0 or adc_us < 0:
+        # Mere specks above 0 would make the steps and limits infinite.
+        is_speck = start_ghz < _LOWEST_START_GHZ or chirp.period_s < _TIMER_STEP_S
+        if is_speck or min(chirp.slope_hz_per_s, chirp.samples, int(ksps)) <= 0 or adc_us < 0:
             raise self._error(command, "needs a positive frequency, times, slope, samples and rate")
         return chirp
 
@@ -135,10 +139,25 @@ class Settings:
 
     def _defining(self, name: str, index: int, user: Command) -> Command:
         for command in self._by_name.get(name, ()):
-            numbers = command.numbers
-            if numbers[0] <= index <= numbers[1 if name == "chirpCfg" else 0]:
+            if command.numbers[0] == index:
                 return command
-        raise self._error(user, f"needs {name} {index}, which no line defines")
+        raise self._undefined(name, index, user)
+
+    def _chirp_definitions(self, chirps: range, user: Command) -> list[Command]:
+        """In one pass, as there can be hundreds of chirps and thousands of lines."""
+        found: list[Command | None] = [None] * len(chirps)
+        for command in reversed(self._by_name.get("chirpCfg", ())):
+            first, last, *_ = command.numbers
+            start = max(math.ceil(first) - chirps.start, 0)
+            count = min(math.floor(last) + 1 - chirps.start, len(chirps)) - start
+            if count > 0:
+                found[start : start + count] = [command] * count
+        if None in found:
+            raise self._undefined("chirpCfg", chirps[found.index(None)], user)
+        return [command for command in found if command]
+
+    def _undefined(self, name: str, index: int, user: Command) -> InputError:
+        return self._error(user, f"needs {name} {index}, which no line defines")
 
     def _need(self, name: str) -> Command:
         if command := self.last(name):

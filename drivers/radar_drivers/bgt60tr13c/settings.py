@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from radar_drivers.errors import InputError
+from radar_drivers.excerpts import excerpt
 
 ANTENNAS = (1, 2, 3)
 BAND_HZ = (58_000_000_000, 63_500_000_000)
@@ -51,16 +52,15 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, rename=spelled):
         fields = self.as_dict()
         for name, (low, high) in _LIMITS.items():
             if not low <= fields[name] <= high:
-                value = str(fields[name]).removesuffix(".0")
+                value = excerpt(fields[name]).removesuffix(".0")
                 raise InputError(f"{name} is {value}, but must be {low} to {high}.")
         if self.end_frequency_hz <= self.start_frequency_hz:
             raise InputError("end_frequency_Hz must lie above start_frequency_Hz.")
         if not self.rx_antennas or not set(self.rx_antennas) <= set(ANTENNAS):
-            raise InputError(
-                f"rx_antennas is {list(self.rx_antennas)}, but must be one or more of 1, 2 and 3."
-            )
+            value = excerpt(list(self.rx_antennas))
+            raise InputError(f"rx_antennas is {value}, but must be one or more of 1, 2 and 3.")
         if self.tx_antennas != (1,):
-            raise InputError(f"tx_antennas is {list(self.tx_antennas)}, but must be [1].")
+            raise InputError(f"tx_antennas is {excerpt(list(self.tx_antennas))}, but must be [1].")
 
 
 def antennas_of(mask: int) -> tuple[int, ...]:
