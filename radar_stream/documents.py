@@ -1,7 +1,9 @@
 """Settings from outside, checked against their types."""
 
+import difflib
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,8 +16,27 @@ MAX_TOML_BYTES = 256 << 10
 T = TypeVar("T")
 
 
-def checked(values: Mapping[str, Any], kind: type[T], folder: Path = Path()) -> T:
-    """Relative paths start from `folder`. Raises `msgspec.ValidationError`."""
+class Table:
+    """Flat values that several dataclasses share out. Relative paths start from `folder`."""
+
+    def __init__(self, values: Mapping[str, Any], kinds: Sequence[Any], folder: Path) -> None:
+        known = [field.name for kind in kinds for field in fields(kind)]
+        for key in values:
+            if key not in known:
+                near = difflib.get_close_matches(key.lower(), known, n=1)
+                hint = f"did you mean {near[0]}?" if near else f"there are {', '.join(known)}"
+                raise InputError(f"there is no setting {key[:64]!r}: {hint}")
+        self._values = values
+        self._folder = folder
+
+    def read(self, kind: type[T]) -> T:
+        try:
+            return _checked(self._values, kind, self._folder)
+        except msgspec.ValidationError as error:
+            raise InputError(str(error).replace("`$.", "`")) from error
+
+
+def _checked(values: Mapping[str, Any], kind: type[T], folder: Path) -> T:
     return msgspec.convert(values, kind, dec_hook=lambda _, path: folder / Path(path).expanduser())
 
 
@@ -26,7 +47,7 @@ def load_toml(path: Path, kind: type[T], what: str) -> T:
             data = file.read(MAX_TOML_BYTES + 1)
         if len(data) > MAX_TOML_BYTES:
             raise InputError(f"{path} is not a {what} file: it is over {MAX_TOML_BYTES >> 10} kB")
-        return checked(tomllib.loads(data.decode("utf-8-sig")), kind, path.parent)
+        return _checked(tomllib.loads(data.decode("utf-8-sig")), kind, path.parent)
     except OSError as error:
         raise InputError(f"cannot read the {what} {path}: {error.strerror}") from error
     except (ValueError, RecursionError, msgspec.ValidationError) as error:

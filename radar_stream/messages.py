@@ -19,7 +19,7 @@ MAX_MESSAGE_BYTES = 4 << 20
 MAX_NAME_LENGTH = 64
 
 Source = Literal["live", "replay", "simulated"]
-State = Literal["starting", "streaming", "silent", "stopped"]
+State = Literal["starting", "streaming", "silent", "disconnected", "failed", "stopped"]
 Count = Annotated[int, Meta(ge=0)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Vector = Annotated[list[float], Meta(min_length=3, max_length=3)]
@@ -163,6 +163,19 @@ class Denoised(_Map, kw_only=True):
         check_shape(self.level_db, self._axes())
 
 
+class Recording(Struct, kw_only=True):
+    """What the recorder has made of one radar in this run."""
+
+    state: Literal["recording", "paused"] = "recording"
+    problem: str | None = None
+    file: str | None = None
+    recorded_inputs: Count = 0
+    unrecorded_inputs: Count = 0
+    """Frames and IMU batches."""
+    unrecorded_bytes: Count = 0
+    """Of the board's raw bytes."""
+
+
 class Status(Message, kw_only=True):
     """One radar's health. Counts cover the run; rates and latencies, the last second."""
 
@@ -170,6 +183,8 @@ class Status(Message, kw_only=True):
 
     device: str
     state: State
+    problem: str | None = None
+    board: str | None = None
     provider: str | None
     model_sha256: str | None = None
     odometry: str | None
@@ -184,6 +199,10 @@ class Status(Message, kw_only=True):
     lost_frames: Count
     dropped_points: Count
     restarts: Count
+    driver_restarts: Count = 0
+    worker_restarts: Count = 0
+    rejected_messages: Count = 0
+    recording: Recording | None = None
     imu: ImuHealth | None = None
     clipping: dict[str, Share]
     frame_rate_hz: float

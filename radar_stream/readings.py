@@ -12,6 +12,7 @@ from radar_drivers.awr1843 import Counters
 from radar_drivers.errors import InputError
 from radar_drivers.frames import Chirps, ImuSamples, PointCloud, RawFrame
 from radar_drivers.imu import Limits
+from radar_drivers.serial_link import Tap
 from radar_stream.messages import Source, check_sensor_name
 from radar_stream.rig import GRAVITY_MPS2, ImuPlacement, Rig
 from radar_stream.settings import DeviceName, Rotation
@@ -136,18 +137,33 @@ class Losses(Struct):
         return Losses(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
 
-class Feed(Protocol):
-    """A source of readings, which is opened in a driver process."""
-
-    @property
-    def can_wait(self) -> bool:
-        """A file can. A board cannot: it loses data or halts when its port is not read."""
+class Board(Protocol):
+    """A radar that is yet to be opened, which happens in a driver process."""
 
     @property
     def chirps(self) -> Chirps | None: ...
 
     @property
-    def losses(self) -> Losses: ...
+    def frame_period_s(self) -> float: ...
 
-    def readings(self) -> Generator[Reading | None, None, None]:
-        """Yield None after each short wait with nothing to give. Closing it stops the source."""
+    @property
+    def profile_text(self) -> str:
+        """As `--profile` reads it."""
+
+    @property
+    def identity(self) -> str | None:
+        """Of the board that was opened last, by which it is found under another port name."""
+
+    @property
+    def trouble(self) -> str | None:
+        """What the driver is getting over by itself."""
+
+    @property
+    def losses(self) -> Losses:
+        """Since it was opened."""
+
+    def readings(self, tap: Tap, identity: str | None) -> Generator[Reading | None, None, None]:
+        """Open the board, and number its frames from 0. Closing the generator stops it.
+
+        Yields None after each short wait with nothing to give.
+        """

@@ -6,12 +6,10 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
-
 from radar_drivers.errors import InputError
 from radar_stream.captures import Capture, open_capture, open_captures
 from radar_stream.devices import load_device
-from radar_stream.documents import checked
+from radar_stream.documents import Table
 from radar_stream.messages import Gesture, M, Message, Pose, Sequencer
 from radar_stream.readings import AnyFrame, ImuBatch, Reading, Sensor
 from radar_stream.recording.fidelity import Fidelity, as_recorded
@@ -61,7 +59,7 @@ class Replay:
         self.sensor = Sensor(
             capture.name if name is None else name, capture.device, "replay", rig, capture.chirps
         )
-        self._models = Models()
+        self._models: Models | None = None
         self.fidelity: Fidelity | None = None
         """For a recording, how the latest pass compares with the live run."""
         self.facts = Facts()
@@ -120,6 +118,7 @@ class Replay:
             )
 
     def new_stage(self) -> Stage:
+        self._models = self._models or Models()
         stage = load_device(self.sensor.device).stage(self.sensor, self.settings, self._models)
         self.facts = stage.facts
         return stage
@@ -148,11 +147,6 @@ def open_replays(
 
 
 def open_replay(path: str | os.PathLike[str], name: str | None, options: dict[str, Any]) -> Replay:
-    unknown = options.keys() - {*asdict(CaptureSettings()), *asdict(EstimatorSettings())}
-    if unknown:
-        raise TypeError(f"{min(unknown)!r} is not an option of a replay")
-    try:
-        part, settings = checked(options, CaptureSettings), checked(options, EstimatorSettings)
-    except msgspec.ValidationError as error:
-        raise InputError(f"bad option: {error}") from error
+    table = Table(options, (CaptureSettings, EstimatorSettings), Path())
+    part, settings = table.read(CaptureSettings), table.read(EstimatorSettings)
     return Replay(open_capture(Path(path), part), part, settings, name)

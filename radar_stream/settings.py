@@ -1,6 +1,7 @@
 """Choices that the command line, the service and replay share. Imports nothing heavy."""
 
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -9,16 +10,28 @@ from radar_drivers.errors import InputError
 
 DeviceName = Literal["awr1843", "bgt60tr13c"]
 Alignment = Literal["rigid", "start", "none"]
+OdometryMode = Literal["fused", "snn", "doppler"]
 Provider = Literal["auto", "cpu", "cuda"]
 Rotation = Literal[0, 90, 180, 270]
 
 OWN_OPTIONS: dict[DeviceName, set[str]] = {
-    "awr1843": {"data_port", "rig", "odometry", "imu"},
+    "awr1843": {
+        "data_port",
+        "serial_number",
+        "usb_path",
+        "calibration",
+        "reset_command",
+        "rig",
+        "odometry",
+        "imu",
+    },
     "bgt60tr13c": {"uuid", "rotate", "range_m", "range_offset_m", "threshold"},
 }
 """All other options apply to every device."""
 
 MAX_RANGE_OFFSET_M = 0.5
+MIN_SIZE_BYTES = 10_000
+MAX_SPLIT_MINUTES = 1440
 BAUDS = range(1200, 12_000_001)
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5556"
 DEFAULT_NAME = "radar"
@@ -43,16 +56,28 @@ class BoardSettings:
         The board's (command) port. By default it is found by its USB identity.
     data_port
         awr1843: the board's data port. By default it is found with the command port.
+    serial_number
+        awr1843: the board's USB serial number, in place of its ports.
+    usb_path
+        awr1843: where the board is plugged in, as in 1-2.4, in place of its ports.
     uuid
         bgt60tr13c: which of several boards to read.
     profile
         A TI .cfg file, or Infineon's JSON settings, to use in place of the shipped profile.
+    calibration
+        awr1843: this board's compRangeBiasAndRxChanPhase line, in place of the profile's.
+    reset_command
+        awr1843: a program, with its arguments, that resets a board which has no XDS110.
     """
 
     port: str | None = None
     data_port: str | None = None
+    serial_number: str | None = None
+    usb_path: str | None = None
     uuid: str | None = None
     profile: Path | None = None
+    calibration: str | None = None
+    reset_command: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,6 +137,100 @@ class AccessSettings:
     insecure: bool = False
 
 
+@dataclass(frozen=True, kw_only=True)
+class RecordSettings:
+    """How a recording is kept.
+
+    Parameters
+    ----------
+    split_size
+        Begin a new file at this size.
+    split_minutes
+        Begin a new file after this long.
+    keep
+        Delete the oldest files to stay within this size, as in 20GB. By default none is deleted.
+    reserve
+        Pause with less than this free on the disk. By default 500MB, or 5 % of a small disk.
+    """
+
+    split_size: str = "256MB"
+    split_minutes: float = 30.0
+    keep: str | None = None
+    reserve: str | None = None
+
+    def __post_init__(self) -> None:
+        for size in (self.split_size, self.keep, self.reserve):
+            if size is not None and size_bytes(size) < MIN_SIZE_BYTES:
+                raise InputError(f"{size!r} is too small a size: the least is 10kB")
+        if not 0 < self.split_minutes <= MAX_SPLIT_MINUTES:
+            raise InputError(f"--split-minutes must be above 0 and at most {MAX_SPLIT_MINUTES}")
+
+
+def size_bytes(size: str) -> int:
+    match = re.fullmatch(r"\s*([0-9]{1,9}(?:\.[0-9]+)?)\s*([kmgt])(i?)b?\s*", size, re.IGNORECASE)
+    if not match:
+        raise InputError(f"{size!r} is not a size: write it as 500MB or 20GB")
+    power = " kmgt".index(match[2].lower())
+    return round(float(match[1]) * math.pow(1024 if match[3] else 1000, power))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServiceSettings:
+    """What all of a service's radars share.
+
+    Parameters
+    ----------
+    publish
+        Where to publish, if not on tcp://127.0.0.1:5556: a TCP address, or ipc://PATH.
+    metrics
+        Serve Prometheus metrics on this port of 127.0.0.1.
+    max_latency_s
+        A frame that has waited this long for its model is dropped.
+    hang_s
+        A process that takes this long over one frame is started again.
+    """
+
+    publish: str | None = None
+    metrics: int | None = None
+    max_latency_s: float = 0.5
+    hang_s: float = 1.0
+
+    def __post_init__(self) -> None:
+        if self.metrics is not None and not 0 < self.metrics < 1 << 16:
+            raise InputError("--metrics takes a port, from 1 to 65535")
+        if not (0.01 <= self.max_latency_s <= 3600 and 0.5 <= self.hang_s <= 3600):
+            raise InputError("--max-latency-s must be from 0.01 to 3600, and --hang-s from 0.5")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RadarSettings:
+    """What a radar is, and what goes with it.
+
+    Parameters
+    ----------
+    device
+        The kind of board.
+    name
+        The sensor's name in topics and messages.
+    rig
+        awr1843: a rig.toml that places the radar on the body. Without it the body is the radar.
+    imu
+        awr1843: an IMU, as a serial port, iio:device0, or tcp://127.0.0.1:PORT or ipc://PATH.
+    imu_baud
+        awr1843: the speed of the IMU's serial port. By default 115200.
+    """
+
+    device: DeviceName | None = None
+    name: str = DEFAULT_NAME
+    rig: Path | None = None
+    imu: str | None = None
+    imu_baud: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.imu is None and self.imu_baud is not None:
+            raise InputError("--imu-baud goes with --imu: give the IMU's serial port")
+
+
 @dataclass(frozen=True)
 class ImuSettings:
     """Where a live IMU's samples come from."""
@@ -156,7 +275,7 @@ class EstimatorSettings:
         Where the network runs. With auto, on CUDA if that works and is faster.
     """
 
-    odometry: Literal["fused", "snn", "doppler"] | None = None
+    odometry: OdometryMode | None = None
     rotate: Rotation | None = None
     range_m: tuple[float, float] | None = None
     range_offset_m: float | None = None

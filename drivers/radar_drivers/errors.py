@@ -11,3 +11,7 @@ class InputError(RadarError):
 
 class DeviceError(RadarError):
     """A board is absent, busy, silent or in need of a reset."""
+
+
+class BusyError(DeviceError):
+    """Another program has the board's port."""

@@ -4,18 +4,26 @@ import errno
 import io
 import select
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import serial
 from serial.tools import list_ports
 
-from radar_drivers.errors import DeviceError, InputError
+from radar_drivers.errors import BusyError, DeviceError, InputError
 
 _WRITE_TIMEOUT_S = 2.0
 _READ_BYTES = 1 << 16
 _MAX_READS = 64
 _POLL_S = 0.002
+_BUSY = (errno.EAGAIN, errno.EBUSY)
+
+Tap = Callable[[bytes, int], None]
+"""Is shown each read of a board's data, which may be empty, and its time on the monotonic clock."""
+
+
+def no_tap(data: bytes, received_ns: int) -> None:
+    pass
 
 
 class SerialLink:
@@ -33,7 +41,8 @@ class SerialLink:
         except ValueError as error:
             raise InputError(f"Cannot open {name}: {error}. Give a serial port.") from error
         except OSError as error:
-            raise DeviceError(f"Cannot open {name}: {_explain(error, rival)}") from error
+            kind = BusyError if error.errno in _BUSY else DeviceError
+            raise kind(f"Cannot open {name}: {_explain(error, rival)}") from error
 
     def close(self) -> None:
         self._port.close()
@@ -88,7 +97,7 @@ def _explain(error: OSError, rival: str) -> str:
         return "there is no such port. Check the name and the USB cable."
     if error.errno == errno.EACCES:
         return "permission denied. Join the group that owns it (often dialout) and log in again."
-    if error.errno in (errno.EAGAIN, errno.EBUSY):
+    if error.errno in _BUSY:
         return f"another program is using it. Close {rival}."
     return f"{error}. Check the name, and that no other program is using it."
 

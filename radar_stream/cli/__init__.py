@@ -1,12 +1,14 @@
 """The `radar-stream` command. Exit status: 0 done, 2 bad input or settings, 1 anything else."""
 
 import io
+import logging
 import os
 import sys
 import traceback
 from collections.abc import Sequence
 
 from radar_drivers.errors import InputError, RadarError
+from radar_stream.logs import log_to_standard_error, marked
 from radar_stream.settings import PROCESS_ENVIRONMENT
 
 
@@ -15,6 +17,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.update(PROCESS_ENVIRONMENT)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    log_to_standard_error()
     try:
         from radar_stream.cli.commands import dispatch
 
@@ -25,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (Exception, KeyboardInterrupt) as error:
         if "--debug" in tokens:
             traceback.print_exception(error)
-        print(f"radar-stream: {_explain(error)}", file=sys.stderr)
+        print(marked(f"radar-stream: {_explain(error)}", logging.ERROR), file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     return 0
 

@@ -11,6 +11,7 @@ import msgspec
 
 from radar_stream.cli.wording import remarks
 from radar_stream.devices import Scorecard
+from radar_stream.logs import printable
 from radar_stream.results import Comparison, GestureSummary, PoseSummary, Summary
 
 if TYPE_CHECKING:  # It loads SciPy, which most commands do without.
@@ -19,7 +20,7 @@ if TYPE_CHECKING:  # It loads SciPy, which most commands do without.
 
 def say(line: str, file: TextIO | None = None) -> None:
     """Print a line with its control characters spelled out, as they may come from outside."""
-    print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line), file=file)
+    print(printable(line), file=file)
 
 
 def write_json(line: bytes) -> None:

@@ -24,6 +24,8 @@ def message_text(message: Message) -> str:
 
 
 def status_text(status: Status) -> str:
+    if status.state in ("disconnected", "failed"):
+        return status.state
     if status.odometry:
         work = f"{status.odometry} odometry"
     elif status.rotate_deg is not None:
@@ -45,6 +47,8 @@ def flow_text(status: Status) -> str:
         parts.append(f"{status.dropped_frames} frames dropped, {status.lost_frames} lost")
     if status.restarts:
         parts.append(f"{status.restarts} restarts")
+    if status.recording:
+        parts.append("recording" if status.recording.state == "recording" else "recording paused")
     if status.imu:
         parts.append(f"IMU {status.imu.state}")
     return ", ".join(parts)

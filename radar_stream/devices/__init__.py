@@ -10,10 +10,10 @@ from typing import Protocol
 
 from radar_drivers.emulation import EmulatedBoard
 from radar_stream.messages import Message
-from radar_stream.readings import Feed, Sensor
+from radar_stream.readings import Board, Sensor
 from radar_stream.results import Results
 from radar_stream.settings import BoardSettings, DeviceName, EstimatorSettings
-from radar_stream.stages import Facts, Models, Stage
+from radar_stream.stages import Models, Stage
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Rehearsal(Protocol):
 
 
 class Device(Protocol):
-    def feed(self, board: BoardSettings, settings: EstimatorSettings) -> Feed:
+    def board(self, chosen: BoardSettings, settings: EstimatorSettings) -> Board:
         """Opens nothing yet."""
 
     def stage(self, sensor: Sensor, settings: EstimatorSettings, models: Models) -> Stage: ...

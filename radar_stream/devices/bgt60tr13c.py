@@ -1,10 +1,12 @@
 """The BGT60TR13C as a `Device`: raw frames in, gestures out."""
 
+import json
 import logging
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from pathlib import Path
 
 from radar_drivers.bgt60tr13c import Bgt60tr13c, Emulator, default_profile, load_profile, looped
+from radar_drivers.serial_link import Tap
 from radar_stream.captures.fusion import FusionCapture
 from radar_stream.devices import Rehearsal
 from radar_stream.mountings import saved_rotation
@@ -17,48 +19,59 @@ from radar_stream.stages import Models, Stage
 log = logging.getLogger(__name__)
 
 
-class BoardFeed:
+class InfineonBoard:
     """Lost frames keep their numbers, as the gesture detector tells the time by them."""
 
-    can_wait = False
-
-    def __init__(self, board: Bgt60tr13c, *, look_up_mounting: bool) -> None:
-        self.chirps = board.profile.chirps
-        self._board = board
+    def __init__(self, radar: Bgt60tr13c, *, look_up_mounting: bool) -> None:
+        self.chirps = radar.profile.chirps
+        self.frame_period_s = self.chirps.frame_period_s
+        shape = {"fmcw_single_shape": radar.profile.settings.as_dict()}
+        self.profile_text = json.dumps({"device_config": shape})
+        self._radar = radar
         self._look_up_mounting = look_up_mounting
 
     @property
+    def identity(self) -> str | None:
+        return self._radar.last_seen
+
+    @property
+    def trouble(self) -> str | None:
+        return self._radar.trouble
+
+    @property
     def losses(self) -> Losses:
-        counters = self._board.counters
+        counters = self._radar.counters
         return Losses(lost_frames=counters.missed_frames, restarts=counters.restarts)
 
-    def readings(self) -> Generator[Reading | None, None, None]:
-        with self._board as board:
-            for remark in board.profile.warnings:
+    def readings(self, tap: Tap, identity: str | None) -> Generator[Reading | None, None, None]:
+        self._radar.tap, self._radar.last_seen = tap, identity
+        with self._radar as radar:
+            is_new = identity is None
+            for remark in radar.profile.warnings if is_new else ():
                 log.warning("%s", remark)
-            if self._look_up_mounting:
-                yield from _mounting(board.identity.uuid)
+            yield _mounting(radar.identity.uuid, warn=is_new) if self._look_up_mounting else None
             while True:
-                for frame in board.read(POLL_S):
+                for frame in radar.read(POLL_S):
                     yield AdcFrame(frame.number, frame.raw, frame.raw.time_ns, frame.received_ns)
                 yield None
 
 
-def _mounting(uuid: str) -> Iterator[Mounted]:
+def _mounting(uuid: str, *, warn: bool) -> Mounted | None:
     if (rotate_deg := saved_rotation(uuid)) is not None:
-        yield Mounted(rotate_deg)
-    else:
+        return Mounted(rotate_deg)
+    if warn:
         log.warning(
             "Board %s has not been oriented, so left and right may be wrong: "
             "run `radar-stream orient` once, or give --rotate.",
             uuid,
         )
+    return None
 
 
-def feed(board: BoardSettings, settings: EstimatorSettings) -> BoardFeed:
-    profile = load_profile(board.profile) if board.profile else default_profile()
-    radar = Bgt60tr13c(profile, board.port, uuid=board.uuid)
-    return BoardFeed(radar, look_up_mounting=settings.rotate is None)
+def board(chosen: BoardSettings, settings: EstimatorSettings) -> InfineonBoard:
+    profile = load_profile(chosen.profile) if chosen.profile else default_profile()
+    radar = Bgt60tr13c(profile, chosen.port, uuid=chosen.uuid)
+    return InfineonBoard(radar, look_up_mounting=settings.rotate is None)
 
 
 def stage(sensor: Sensor, settings: EstimatorSettings, models: Models) -> Stage:

@@ -9,9 +9,10 @@ from radar_stream.devices import Rehearsal, Scorecard, load_device
 from radar_stream.messages import Message
 from radar_stream.readings import Sensor
 from radar_stream.service.endpoints import ANY_LOOPBACK_PORT, EndpointInUseError
+from radar_stream.service.plan import Plan, Radar
 from radar_stream.service.publisher import Publisher, open_publisher
 from radar_stream.service.stopping import Stop
-from radar_stream.service.supervisor import Observer, Radar, serve
+from radar_stream.service.supervisor import Observer, serve
 from radar_stream.settings import DEFAULT_ENDPOINT, BoardSettings, DeviceName, EstimatorSettings
 
 
@@ -50,10 +51,10 @@ def run_demo(
         for device, rehearsal in rehearsals.items():
             ports = stack.enter_context(rehearsal.board).ports
             board = BoardSettings(port=ports["port"], data_port=ports.get("data-port"))
-            feed = load_device(device).feed(board, settings)
-            sensor = Sensor(device, device, "simulated", chirps=feed.chirps)
-            radars.append(Radar(sensor, feed, settings))
-        serve(radars, publisher, stop, collect)
+            source = load_device(device).board(board, settings)
+            sensor = Sensor(device, device, "simulated", chirps=source.chirps)
+            radars.append(Radar(sensor, source, settings))
+        serve(Plan(radars), publisher, stop, collect)
     if cards := [card for rehearsal in rehearsals.values() if (card := rehearsal.scorecard())]:
         return cards
     raise RadarError("interrupted")

@@ -1,4 +1,4 @@
-"""The driver process: passes one feed's readings to the worker, and counts them.
+"""The driver process: passes one board's readings to its worker, and never waits for anyone.
 
 A live IMU's samples join here. All that have reached the host go ahead of each frame, through the
 same queue, so the order of that queue alone decides what the estimator makes of them.
@@ -7,78 +7,127 @@ same queue, so the order of that queue alone decides what the estimator makes of
 import time
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from typing import Any
-
-import zmq
 
 from radar_drivers.imu import ImuReader
-from radar_stream.readings import AnyFrame, Feed, ImuBatch, Reading
-from radar_stream.service.bus import Delivery, Finished, Outbox, Tally
+from radar_stream.readings import AnyFrame, Board, ImuBatch, Mounted
+from radar_stream.recording.schema import Raw
+from radar_stream.service.connection import Connection
 from radar_stream.service.imu_input import ImuInput
+from radar_stream.service.items import Delivery, Finished, RawBytes, Tally
+from radar_stream.service.station import Station
 from radar_stream.service.stopping import Stop
+from radar_stream.settings import Rotation
 
-_TALLY_PERIOD_S = 0.2
+_TALLY_PERIOD_NS = 400_000_000
+_RAW_PERIOD_NS = 100_000_000
+_RAW_QUEUE_ITEMS = 300
+_MAX_RAW_BYTES = 1 << 18
+_OPENING_S = 90.0
+"""The longest that starting or stopping a board can take, with every wait and a reset."""
 
 
 @dataclass(frozen=True)
 class DriverTask:
     sensor: str
-    feed: Feed
+    board: Board
+    imu: ImuInput | None
     worker_endpoint: str
-    imu: ImuInput | None = None
+    recorder_endpoint: str | None
+    hang_s: float
+    generation: int
+    earlier: Tally | None
 
-    @property
-    def title(self) -> str:
-        return f"driver of {self.sensor}"
-
-    def run(self, context: "zmq.Context[Any]", supervisor: Outbox, stop: Stop) -> None:
-        tally_due_s = 0.0
-        with closing(Outbox(context, self.worker_endpoint)) as worker:
-            with ExitStack() as sources:
-                imu = sources.enter_context(self.imu.reader()) if self.imu else None
-                courier = _Courier(self.sensor, self.feed, imu, worker, stop)
-                for reading in sources.enter_context(closing(self.feed.readings())):
-                    if reading is not None:
-                        courier.deliver(reading)
-                    if time.monotonic() >= tally_due_s:
-                        supervisor.offer(courier.tally())
-                        tally_due_s = time.monotonic() + _TALLY_PERIOD_S
-                    if stop.requested:
-                        break
-                last_tally = courier.tally()
-            worker.send(Finished(last_tally), Stop())  # The source is closed, so waiting is free.
-            stop.wait()  # Closing the queue now could discard what the worker has yet to take.
+    def run(self, station: Station) -> None:
+        with ExitStack() as sources:
+            imu = None
+            if self.imu:
+                imu = sources.enter_context(self.imu.reader(may_be_absent=self.generation > 0))
+            courier = _Courier(self, station, imu)
+            courier.run()
+        # The board is closed, so waiting is free.
+        courier.worker.send(Finished(courier.tally()), Stop())
 
 
-@dataclass
 class _Courier:
-    sensor: str
-    feed: Feed
-    imu: ImuReader | None
-    worker: Outbox
-    stop: Stop
-    frames: int = 0
-    dropped_frames: int = 0
-    dropped_imu_samples: int = 0
+    def __init__(self, task: DriverTask, station: Station, imu: ImuReader | None) -> None:
+        self.worker = station.outbox(task.worker_endpoint)
+        self._task, self._station, self._imu = task, station, imu
+        self._connection = Connection(task.board, task.earlier)
+        endpoint = task.recorder_endpoint
+        self._recorder = station.outbox(endpoint, _RAW_QUEUE_ITEMS) if endpoint else None
+        self._reads: list[Raw] = []
+        self._frames = self._dropped_frames = self._dropped_imu_samples = 0
+        self._waiting_bytes = self._unrecorded_bytes = 0
+        self._rotate_deg: Rotation | None = None
+        self._reported = Tally(task.sensor)
+        self._allowance_s = _OPENING_S
 
-    def deliver(self, reading: Reading) -> None:
-        if not isinstance(reading, AnyFrame):
-            self._send(reading)
-            return
-        samples = self.imu.take() if self.imu else None
-        if samples and not self._send(ImuBatch(samples, int(samples.time_ns[-1]))):
-            self.dropped_imu_samples += len(samples)
-        self.frames += 1
-        self.dropped_frames += not self._send(reading)
+    def run(self) -> None:
+        with closing(self._connection.readings(self._tap, self._may_block)) as readings:
+            for reading in readings:
+                self._allowance_s = self._task.hang_s
+                self._station.check_in(self._allowance_s)
+                if isinstance(reading, AnyFrame):
+                    self._deliver(reading)
+                elif isinstance(reading, Mounted):
+                    self._rotate_deg = reading.rotate_deg
+                self._report(time.monotonic_ns())
+                if self._station.stop.requested:
+                    self._may_block()
+                    break
+        self._pass_on_reads()
 
     def tally(self) -> Tally:
-        imu = self.imu.health if self.imu else None
+        imu, connection = self._imu.health if self._imu else None, self._connection
         if imu:
-            imu.dropped_samples += self.dropped_imu_samples
-        return Tally(self.sensor, self.frames, self.dropped_frames, self.feed.losses, imu)
+            imu.dropped_samples += self._dropped_imu_samples
+        return Tally(
+            sensor=self._task.sensor,
+            generation=self._task.generation,
+            made_ns=time.monotonic_ns(),
+            frames=self._frames,
+            dropped_frames=self._dropped_frames,
+            unrecorded_bytes=self._unrecorded_bytes,
+            losses=connection.losses,
+            imu=imu,
+            problem=connection.problem,
+            board=connection.identity,
+            rotate_deg=self._rotate_deg,
+            mark=connection.mark,
+        )
 
-    def _send(self, reading: Reading) -> bool:
-        delivery = Delivery(self.sensor, reading)
-        if self.feed.can_wait:
-            return self.worker.send(delivery, self.stop)
-        return self.worker.offer(delivery)
+    def _deliver(self, frame: AnyFrame) -> None:
+        sensor, samples = self._task.sensor, self._imu.take() if self._imu else None
+        if samples:
+            batch = ImuBatch(samples, int(samples.time_ns[-1]))
+            self._dropped_imu_samples += (
+                0 if self.worker.offer(Delivery(sensor, batch)) else len(samples)
+            )
+        self._frames += 1
+        self._dropped_frames += not self.worker.offer(Delivery(sensor, frame, self.tally()))
+
+    def _report(self, now_ns: int) -> None:
+        is_due = now_ns - self._reported.made_ns >= _TALLY_PERIOD_NS
+        if is_due or self._connection.problem != self._reported.problem:
+            self._reported = self.tally()
+            self._station.supervisor.offer(self._reported)
+        if self._reads and now_ns - self._reads[0].received_ns >= _RAW_PERIOD_NS:
+            self._pass_on_reads()
+
+    def _may_block(self) -> None:
+        self._allowance_s = _OPENING_S
+        self._station.check_in(self._allowance_s)
+
+    def _tap(self, data: bytes, received_ns: int) -> None:
+        self._station.check_in(self._allowance_s)
+        if data and self._recorder:
+            self._reads.append(Raw(received_ns, data))
+            self._waiting_bytes += len(data)
+            if self._waiting_bytes >= _MAX_RAW_BYTES:
+                self._pass_on_reads()
+
+    def _pass_on_reads(self) -> None:
+        if self._recorder and self._reads:
+            if not self._recorder.offer(RawBytes(self._task.sensor, self._reads)):
+                self._unrecorded_bytes += self._waiting_bytes
+            self._reads, self._waiting_bytes = [], 0

@@ -1,56 +1,137 @@
 """The model worker: a stage for each radar that it serves, and the networks that they share."""
 
+import logging
+import time
 from collections.abc import Container, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
 
-import zmq
 from msgspec import Struct
 
+from radar_drivers.errors import InputError
 from radar_stream.devices import load_device
-from radar_stream.readings import AnyFrame, Sensor
-from radar_stream.service import bus
-from radar_stream.service.stopping import Stop
-from radar_stream.settings import EstimatorSettings
-from radar_stream.stages import Models, Stage
+from radar_stream.messages import Gesture, Pose
+from radar_stream.readings import AnyFrame, Mounted, Restart, Sensor
+from radar_stream.service import items
+from radar_stream.service.items import Delivery, Worked
+from radar_stream.service.station import Station
+from radar_stream.settings import EstimatorSettings, Rotation
+from radar_stream.stages import Models
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Assignment:
+    sensor: Sensor
+    settings: EstimatorSettings
+    restart: Restart | None
+    """Given to a worker that takes over from another."""
 
 
 @dataclass(frozen=True)
 class WorkerTask:
-    settings: Sequence[tuple[Sensor, EstimatorSettings]]
+    assignments: Sequence[Assignment]
     inbox_endpoint: str
-    title = "model worker"
+    is_recorded: bool
+    hang_s: float
+    max_latency_s: float | None
+    """None for captures, which wait for the worker."""
 
-    def run(self, context: "zmq.Context[Any]", supervisor: bus.Outbox, stop: Stop) -> None:
-        stages = self._open_stages()
-        wanted: dict[str, set[str]] = {}
-        with closing(bus.Inbox(context, self.inbox_endpoint, bus.ToWorker)) as inbox:
-            for sensor, stage in stages.items():
-                supervisor.send(bus.Described(sensor, stage.facts), stop)
-            supervisor.send(bus.Ready(inbox.endpoint), stop)
-            while not stop.requested:
-                match item := inbox.receive():
-                    case bus.Delivery(sensor):
-                        for result in _work(item, stages[sensor], wanted.get(sensor, ())):
-                            supervisor.send(result, stop)
-                    case bus.Wanted():
-                        wanted = item.kinds
-                    case bus.Finished():
-                        supervisor.send(item, stop)
-
-    def _open_stages(self) -> dict[str, Stage]:
+    def run(self, station: Station) -> None:
         models = Models()
-        return {
-            sensor.name: load_device(sensor.device).stage(sensor, settings, models)
-            for sensor, settings in self.settings
-        }
+        seats = {each.sensor.name: _Seat(each, models, self) for each in self.assignments}
+        wanted: dict[str, set[str]] = {}
+        for seat in seats.values():
+            for item in seat.open():
+                station.send(item)
+        inbox = station.inbox(self.inbox_endpoint, items.ToWorker)
+        while not station.stop.requested:
+            station.check_in(self.hang_s)
+            match received := inbox.receive():
+                case Delivery(sensor):
+                    for item in seats[sensor].take(received, wanted.get(sensor, ())):
+                        station.send(item)
+                case items.Wanted():
+                    wanted = received.kinds
+                case items.Finished():
+                    station.send(received)
 
 
-def _work(delivery: bus.Delivery, stage: Stage, wanted_kinds: Container[str]) -> Iterator[Struct]:
-    reading, facts = delivery.reading, stage.facts
-    yield from stage.handle(reading, wanted_kinds)
-    if isinstance(reading, AnyFrame):
-        yield bus.Processed(delivery.sensor, reading.received_ns, reading.clipped())
-    if stage.facts != facts:
-        yield bus.Described(delivery.sensor, stage.facts)
+class _Seat:
+    """One radar's stage. Whatever goes wrong in it costs the other radars nothing."""
+
+    def __init__(self, assignment: Assignment, models: Models, task: WorkerTask) -> None:
+        sensor = assignment.sensor
+        self._name = sensor.name
+        self._stage = load_device(sensor.device).stage(sensor, assignment.settings, models)
+        self._restart = assignment.restart
+        self._task = task
+        self._rotate_deg: Rotation | None = None
+        self._is_refused = self._has_crashed = False
+
+    def open(self) -> Iterator[Struct]:
+        yield items.Described(self._name, self._stage.facts)
+        if self._restart:
+            yield from self._work(Delivery(self._name, self._restart), ())
+
+    def take(self, delivery: Delivery, wanted_kinds: Container[str]) -> Iterator[Struct]:
+        # The mounting comes with every frame, so no queue or restart can lose it.
+        rotate_deg = delivery.tally.rotate_deg if delivery.tally else None
+        if rotate_deg is not None and rotate_deg != self._rotate_deg:
+            self._rotate_deg = rotate_deg
+            yield from self._work(Delivery(self._name, Mounted(rotate_deg)), ())
+        if self._is_refused or self._is_stale(delivery):
+            yield self._account(delivery, used=False)
+        elif delivery.is_run_up:
+            list(self._stage.handle(delivery.reading))
+            yield items.Described(self._name, self._stage.facts)
+        else:
+            yield from self._work(delivery, wanted_kinds)
+
+    def _is_stale(self, delivery: Delivery) -> bool:
+        """IMU samples never are: they are cheap, and carry the pose over the frames that are."""
+        limit_s, reading = self._task.max_latency_s, delivery.reading
+        if limit_s is None or not isinstance(reading, AnyFrame):
+            return False
+        return time.monotonic_ns() - reading.received_ns > limit_s * 1e9
+
+    def _work(self, delivery: Delivery, wanted_kinds: Container[str]) -> Iterator[Struct]:
+        facts, is_accounted = self._stage.facts, False
+        try:
+            messages = self._stage.handle(delivery.reading, wanted_kinds)
+            first = next(messages, None)
+            is_accounted, is_result = True, isinstance(first, Pose | Gesture)
+            yield self._account(
+                delivery, result=first if isinstance(first, Pose | Gesture) else None
+            )
+            if first and not is_result:
+                yield first
+            yield from messages
+        except Exception as error:
+            if self._task.max_latency_s is None or isinstance(delivery.reading, Restart):
+                raise
+            if not is_accounted:
+                yield self._account(delivery, used=False)
+            yield from self._recover(error)
+        if self._stage.facts != facts:
+            yield items.Described(self._name, self._stage.facts)
+
+    def _recover(self, error: Exception) -> Iterator[Struct]:
+        if isinstance(error, InputError):
+            self._is_refused = True
+            yield items.Refused(self._name, items.as_text(error))
+            return
+        if not self._has_crashed:  # It may do so at every frame, and the first trace tells all.
+            log.error("%s: the estimator failed, and starts afresh.", self._name, exc_info=error)
+        self._has_crashed = True
+        yield from self._work(Delivery(self._name, Restart()), ())
+
+    def _account(
+        self, delivery: Delivery, result: Pose | Gesture | None = None, *, used: bool = True
+    ) -> Worked:
+        reading = delivery.reading
+        worked = Worked(self._name, used, result, reading if self._task.is_recorded else None)
+        if isinstance(reading, AnyFrame):
+            worked.tally, worked.received_ns = delivery.tally, reading.received_ns
+            worked.clipped = reading.clipped() if used else {}
+        return worked

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from radar_stream.messages import Message
 from radar_stream.readings import AnyFrame, Reading, Sensor
-from radar_stream.settings import EstimatorSettings, Provider, Rotation
+from radar_stream.settings import EstimatorSettings, OdometryMode, Provider, Rotation
 
 Model = TypeVar("Model")
 
@@ -20,7 +20,7 @@ class Facts(Struct, frozen=True, kw_only=True):
 
     provider: str | None = None
     model_sha256: str | None = None
-    odometry: str | None = None
+    odometry: OdometryMode | None = None
     rotate_deg: Rotation | None = None
     range_m: tuple[float, float] | None = None
     threshold: float | None = None

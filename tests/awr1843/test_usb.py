@@ -9,7 +9,7 @@ import usb.backend
 import usb.core
 from serial.tools.list_ports_common import ListPortInfo
 
-from radar_drivers.awr1843 import Awr1843, Emulator, NeedsResetError, find_boards
+from radar_drivers.awr1843 import Awr1843, Emulator, NeedsResetError, Pin, find_boards
 from radar_drivers.awr1843.ports import resolve_ports
 from radar_drivers.errors import DeviceError, InputError
 
@@ -46,7 +46,7 @@ def test_ports_are_paired_by_interface_and_not_by_number(plug, ports):
 def test_twin_boards_need_a_choice_and_one_port_finds_its_partner(plug, tmp_path):
     places = ["1-1:1.0", "1-2:1.0", "1-2:1.3", "1-1:1.3"]
     plug(*(port(f"/x/tty{number}", place) for number, place in enumerate(places)))
-    with pytest.raises(InputError, match="--port: /x/tty0, /x/tty1"):
+    with pytest.raises(InputError, match=r"--usb-path: /x/tty0 \(.*1-1\), /x/tty1 "):
         resolve_ports(None, None)
     (tmp_path / "by-id").symlink_to("/x/tty0")
     assert resolve_ports(str(tmp_path / "by-id"), None).data_port == "/x/tty3"
@@ -56,6 +56,35 @@ def test_twin_boards_need_a_choice_and_one_port_finds_its_partner(plug, tmp_path
         resolve_ports("/x/tty3", None)
     with pytest.raises(InputError, match="two ports"):
         resolve_ports("/x/tty0", "/x/tty0")
+
+
+def test_a_pin_chooses_one_board_or_none(plug):
+    places = ["1-1:1.0", "1-1:1.3", "1-2:1.0", "1-2:1.3"]
+    plug(*(port(f"/x/tty{number}", place) for number, place in enumerate(places)))
+    assert resolve_ports(None, None, Pin(usb_path="1-2")).port == "/x/tty2"
+    assert resolve_ports(None, None, Pin("R0000001", "1-1")).port == "/x/tty0"
+    with pytest.raises(InputError, match="Several TI boards have the serial number R0000001"):
+        resolve_ports(None, None, Pin("R0000001"))
+    with pytest.raises(DeviceError, match=r"has the USB path 1-3\. Found: /x/tty0"):
+        resolve_ports(None, None, Pin(usb_path="1-3"))
+
+
+def test_a_board_is_followed_to_new_port_names_and_its_old_ones_are_left_to_another(
+    plug, quick, take
+):
+    with Emulator() as board, Emulator() as returned:
+        radar = Awr1843(quick(), board.port, board.data_port, patience_s=20)
+        plug(port(board.port, "1-4:1.0"), port(board.data_port, "1-4:1.3"))
+        with radar:
+            assert radar.last_seen == "1-4"
+        another = port(board.port, "1-5:1.0"), port(board.data_port, "1-5:1.3")
+        plug(*another)
+        with pytest.raises(DeviceError, match="USB path 1-4 is gone"), radar:
+            pass
+        plug(*another, port(returned.port, "1-4:1.0"), port(returned.data_port, "1-4:1.3"))
+        with radar:
+            assert take(radar, 1)
+            assert radar.ports.port == returned.port
 
 
 def test_without_a_board_the_other_ports_are_listed(plug):

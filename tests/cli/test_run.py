@@ -118,21 +118,21 @@ def test_children_stop_the_radar_and_end_when_the_supervisor_is_killed(streaming
     streaming.kill()
     wait_for(lambda: not streaming.children())
     assert board.firmware.state == State.STOPPED
+    assert not list(streaming.temporary.iterdir())
 
 
-def test_a_killed_worker_ends_the_service(streaming, board):
-    os.kill(streaming.children()["model worker"], signal.SIGKILL)
-    result = streaming.finish()
+def test_a_frozen_child_ends_too_when_the_supervisor_is_killed(streaming, wait_for):
+    for pid in streaming.children().values():
+        os.kill(pid, signal.SIGSTOP)
+    streaming.kill()
+    wait_for(lambda: not streaming.children())
+
+
+def test_a_second_service_on_the_same_port_is_refused(streaming, run, board):
+    result = run(board.port, board.data_port).finish()
     assert result.returncode == 1
-    assert result.stderr == "radar-stream: the model worker ended unexpectedly, with status -9\n"
-    assert board.firmware.state == State.STOPPED
-
-
-def test_an_absent_board_is_a_short_error(run, tmp_path):
-    result = run(tmp_path / "port", tmp_path / "data-port").finish()
-    assert result.returncode == 1
-    assert str(tmp_path / "port") in result.stderr
-    assert len(result.stderr.splitlines()) <= 2
+    assert "another program is using it" in result.stderr
+    assert streaming.finish(signal.SIGINT).stderr == ""
 
 
 def test_a_bad_model_never_starts_the_radar(run, board, tmp_path):

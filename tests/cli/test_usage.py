@@ -8,7 +8,21 @@ from radar_stream.cli.commands import app
 from radar_stream.cli.commands.listening import Kind
 from radar_stream.messages import KINDS
 
-COMMANDS = ("demo", "run", "emulate", "replay", "info", "listen", "orient", "evaluate")
+COMMANDS = (
+    "demo",
+    "run",
+    "emulate",
+    "replay",
+    "info",
+    "listen",
+    "orient",
+    "evaluate",
+    "convert",
+    "batch",
+    "proxy",
+    "keygen",
+    "doctor",
+)
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -55,6 +69,16 @@ def test_help_imports_nothing_heavy():
         ("run --device awr1843 --port none --imu-baud 9600", "goes with --imu"),
         ("run --device awr1843 --port none --imu port --imu-baud 0", "from 1200"),
         ("run --device awr1843 --port none --imu iio:a --imu-baud 9600", "not a serial port"),
+        ("run --device awr1843 --port none --usb-path 1-2", "not by both"),
+        ("run --device awr1843 --port none --calibration 0", "25 numbers"),
+        ("run --device awr1843 --port none --keep 1GB", "go with --record"),
+        ("run --device awr1843 --port none --record r --keep 5", "not a size"),
+        ("run --device awr1843 --port none --record r --split-minutes 0", "above 0"),
+        ("run --device awr1843 --port none --metrics 70000", "takes a port"),
+        ("run --device awr1843 --config a.toml", "go into that file"),
+        ("run --config absent.toml", "absent.toml"),
+        ("replay . --start 5 --end 5", "must follow --start"),
+        ("replay . --start nan", "0 or more"),
         ("evaluate absent.tum absent.tum", "absent.tum"),
         ("evaluate . .", "trajectory.tum"),
         ("evaluate . . --segment-m 0", "above 0"),

@@ -8,7 +8,7 @@ from radar_drivers.awr1843.emulator.server import Emulator
 from radar_drivers.awr1843.emulator.sources import Source, looped
 from radar_drivers.awr1843.packet import Packet
 from radar_drivers.awr1843.parser import Counters, OtherFirmwareError, PacketParser
-from radar_drivers.awr1843.ports import BoardPorts, find_boards
+from radar_drivers.awr1843.ports import BoardPorts, Pin, find_boards
 from radar_drivers.awr1843.profile import Profile, default_profile, load_profile, parse_profile
 
 __all__ = [
@@ -24,6 +24,7 @@ __all__ = [
     "OtherFirmwareError",
     "Packet",
     "PacketParser",
+    "Pin",
     "Profile",
     "Source",
     "capture_times",

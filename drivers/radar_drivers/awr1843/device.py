@@ -1,6 +1,7 @@
 """A TI radar board on its two serial ports."""
 
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 from typing import Any, Self
 
@@ -8,14 +9,14 @@ from radar_drivers.awr1843.commands import DATA_PORT_COMMANDS_SINCE, Command
 from radar_drivers.awr1843.console import Console, FirmwareInfo, NeedsResetError
 from radar_drivers.awr1843.decoder import Frame, FrameDecoder
 from radar_drivers.awr1843.parser import Counters
-from radar_drivers.awr1843.ports import BoardPorts, resolve_ports, swapped_ports_error
+from radar_drivers.awr1843.ports import BoardPorts, Pin, resolve_ports, swapped_ports_error
 from radar_drivers.awr1843.profile import Profile
+from radar_drivers.awr1843.resetting import Resetter
 from radar_drivers.awr1843.script import NEUTRAL_CALIB_DATA, rejection, settings_for
 from radar_drivers.awr1843.watchdog import Watchdog
 from radar_drivers.awr1843.wire import COMMAND_BAUD
-from radar_drivers.awr1843.xds110 import reset_board
 from radar_drivers.errors import DeviceError, InputError
-from radar_drivers.serial_link import SerialLink, wait_for_input
+from radar_drivers.serial_link import SerialLink, Tap, no_tap, wait_for_input
 
 _QUIET_S = 0.003
 """A packet comes in one burst, so a pause of three USB frames means that it has ended."""
@@ -37,7 +38,8 @@ class Awr1843:
 
     `InputError` means that the profile, the ports or the firmware are the wrong ones. After a
     `DeviceError`, entering again may help, and resets a halted board where that is possible.
-    `patience_s` is how long the board may take over a reply or a frame.
+    `patience_s` is how long the board may take over a reply or a frame. `pin` chooses the board
+    in place of the ports, and `reset_command` resets one that has no XDS110.
     """
 
     ports: BoardPorts
@@ -49,17 +51,24 @@ class Awr1843:
         port: str | None = None,
         data_port: str | None = None,
         *,
+        pin: Pin | None = None,
+        reset_command: Sequence[str] = (),
         patience_s: float = 3.0,
         usb_backend: Any = None,
     ) -> None:
         if faults := profile.faults:
             raise InputError(f"{profile.source} cannot work. {faults[0]}")
+        if pin and (port or data_port):
+            raise InputError(f"Choose the board by its ports or by its {pin}, not by both.")
         self.profile = profile
+        self.tap: Tap = no_tap
+        self.last_seen: str | None = None
+        """The USB path of the board that was started last, which entering again prefers."""
         self.notices: list[str] = []
         """What the driver did of its own accord while starting."""
-        self._given_ports = (port, data_port)
+        self._given_ports = (port, data_port, pin or Pin())
         self._patience_s = patience_s
-        self._usb_backend = usb_backend
+        self._resetter = Resetter(reset_command, usb_backend)
         self._decoder = FrameDecoder(profile)
         self._last_byte_ns = 0
 
@@ -70,7 +79,8 @@ class Awr1843:
 
     def __enter__(self) -> Self:
         self.notices = []
-        self.ports = ports = resolve_ports(*self._given_ports)
+        self._decoder = FrameDecoder(self.profile)
+        self.ports = ports = resolve_ports(*self._given_ports, self.last_seen)
         with ExitStack() as stack:
             self._command = stack.enter_context(closing(SerialLink(ports.port, COMMAND_BAUD)))
             self._data = SerialLink(ports.data_port, self.profile.data_baud)
@@ -83,6 +93,7 @@ class Awr1843:
             except NeedsResetError as error:
                 self._start_after_reset(error)
             self._cleanup = stack.pop_all()
+        self.last_seen = ports.bridge.location if ports.bridge else None
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -97,6 +108,7 @@ class Awr1843:
             self._console.listen()
             if frames:
                 self._watchdog.feed()
+                self._resetter.note_frames()
                 return frames
             self._check_running(now_s)
             if now_s >= deadline_s:
@@ -110,6 +122,7 @@ class Awr1843:
             self._last_byte_ns = time.monotonic_ns()
         elif not (self._decoder.parser.holding and quiet_s >= _QUIET_S):
             return []
+        self.tap(data, self._last_byte_ns)
         return self._decoder.feed(data, self._last_byte_ns)
 
     def _check_running(self, now_s: float) -> None:
@@ -136,7 +149,6 @@ class Awr1843:
         self._send(Command("sensorStart"), _START_PATIENCE * self._patience_s)
 
         self.notices += notices
-        self._decoder = FrameDecoder(self.profile)
         self._watchdog = Watchdog(self.profile, self._data.name, self.counters, self._patience_s)
 
     def _send(self, command: Command, timeout_s: float | None = None) -> None:
@@ -160,11 +172,13 @@ class Awr1843:
         self._may_be_running = False
         self._check_not_swapped()
         try:
-            reset_board(self.ports.bridge, self._usb_backend)
+            was_reset = self._resetter.reset(self.ports.bridge)
         except DeviceError as error:
             raise NeedsResetError(
                 f"{cause}, and it cannot be reset from here ({error}).\n{_RESET_ADVICE}"
             ) from error
+        if not was_reset:
+            raise NeedsResetError(f"{cause}, even after a reset.\n{_RESET_ADVICE}") from cause
         self.notices.append(f"{cause}, so it was reset.")
         self._command.read()  # The halted firmware's last words.
         try:

@@ -31,6 +31,28 @@ class BoardPorts:
     """Known only if both ports belong to it."""
 
 
+@dataclass(frozen=True, slots=True)
+class Pin:
+    """Chooses a board by what it is or where it is plugged in, as port names come and go."""
+
+    serial_number: str | None = None
+    usb_path: str | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.serial_number or self.usb_path)
+
+    def __str__(self) -> str:
+        parts = {"serial number": self.serial_number, "USB path": self.usb_path}
+        return " and ".join(f"{name} {value}" for name, value in parts.items() if value)
+
+    def fits(self, bridge: UsbBridge | None) -> bool:
+        serial, path = (bridge.serial_number, bridge.location) if bridge else (None, None)
+        return self.serial_number in (None, serial) and self.usb_path in (None, path)
+
+
+_ANY_BOARD = Pin()
+
+
 def find_boards() -> list[BoardPorts]:
     """Every USB bridge of the kinds on TI's radar boards. Some LaunchPads look the same."""
     by_bridge: defaultdict[UsbBridge, list[ListPortInfo]] = defaultdict(list)
@@ -53,10 +75,25 @@ def _interface_order(info: ListPortInfo) -> tuple[bool, str, str]:
     return is_data, (info.location or "").partition(":")[2], info.device
 
 
-def resolve_ports(port: str | None, data_port: str | None) -> BoardPorts:
-    """Complete what the user gave: both ports, one of them, or neither."""
+def resolve_ports(
+    port: str | None, data_port: str | None, pin: Pin = _ANY_BOARD, last_seen: str | None = None
+) -> BoardPorts:
+    """Complete what the user gave: both ports, one of them, a pin or nothing.
+
+    `last_seen` is the USB path of the board that was read before. Its ports may have new names.
+    """
     boards = find_boards()
+    for board in boards if last_seen else ():
+        if Pin(usb_path=last_seen).fits(board.bridge) and pin.fits(board.bridge):
+            return board
+    if pin:
+        return _pinned(pin, boards)
     matches = [b for b in boards if _fits(port, b.port) and _fits(data_port, b.data_port)]
+    if last_seen and matches and (given := port or data_port):
+        raise DeviceError(
+            f"The board at USB path {last_seen} is gone, and {given} is now {_listed(matches)}. "
+            "Plug it back in there, or start again if that is the same board."
+        )
     if port is not None and data_port is not None:
         if _fits(port, data_port):
             raise InputError(f"--port and --data-port are both {port}. The board has two ports.")
@@ -64,9 +101,30 @@ def resolve_ports(port: str | None, data_port: str | None) -> BoardPorts:
     if len(matches) == 1:
         return matches[0]
     if matches:
-        names = ", ".join(board.port for board in matches)
-        raise InputError(f"Several TI boards are connected. Choose one with --port: {names}.")
+        raise InputError(
+            "Several TI boards are connected. "
+            f"Choose one with --port or --usb-path: {_listed(matches)}."
+        )
     raise _no_match(port, data_port, boards)
+
+
+def _pinned(pin: Pin, boards: list[BoardPorts]) -> BoardPorts:
+    matches = [board for board in boards if pin.fits(board.bridge)]
+    if not matches:
+        raise DeviceError(f"No TI board on USB has the {pin}. Found: {_listed(boards) or 'none'}.")
+    if len(matches) > 1:
+        raise InputError(
+            f"Several TI boards have the {pin}. Choose one with --usb-path: {_listed(matches)}."
+        )
+    return matches[0]
+
+
+def _listed(boards: list[BoardPorts]) -> str:
+    return ", ".join(
+        f"{board.port} ({Pin(board.bridge.serial_number, board.bridge.location)})"
+        for board in boards
+        if board.bridge
+    )
 
 
 def _fits(given: str | None, device: str) -> bool:

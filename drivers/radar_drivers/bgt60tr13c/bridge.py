@@ -12,6 +12,7 @@ from radar_drivers.bgt60tr13c.profile import Profile
 from radar_drivers.bgt60tr13c.requests import DIALECTS, UUID_BYTES, VERSION, BoardItem
 from radar_drivers.bgt60tr13c.wire import Request, Response, Status, status_text
 from radar_drivers.errors import DeviceError, InputError
+from radar_drivers.serial_link import Tap, no_tap
 
 _QUIET_S = 0.02
 _OLDEST_INFO_BYTES = 32
@@ -35,9 +36,12 @@ class Identity:
 class Bridge:
     """Call `greet` first. `patience_s` is how long the board may take over a response."""
 
-    def __init__(self, link: Link, decoder: FrameDecoder, patience_s: float) -> None:
+    def __init__(
+        self, link: Link, decoder: FrameDecoder, patience_s: float, tap: Tap = no_tap
+    ) -> None:
         self.link = link
         self._decoder = decoder
+        self._tap = tap
         self._patience_s = patience_s
         self._dialect = DIALECTS[4]
         self._frames: list[Frame] = []
@@ -126,7 +130,7 @@ class Bridge:
         while True:
             overdue = time.monotonic() > deadline_s
             if not self._listen(_QUIET_S) or overdue:
-                self._frames += self._decoder.feed(b"", time.monotonic_ns())
+                self._feed(b"")
             for response in responses:
                 if response.type == request.type:
                     return response
@@ -138,5 +142,10 @@ class Bridge:
 
     def _listen(self, timeout_s: float) -> bool:
         if data := self.link.receive(timeout_s):
-            self._frames += self._decoder.feed(data, time.monotonic_ns())
+            self._feed(data)
         return bool(data)
+
+    def _feed(self, data: bytes) -> None:
+        received_ns = time.monotonic_ns()
+        self._tap(data, received_ns)
+        self._frames += self._decoder.feed(data, received_ns)

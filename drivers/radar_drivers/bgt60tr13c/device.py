@@ -11,7 +11,8 @@ from radar_drivers.bgt60tr13c.decoder import Counters, Frame, FrameDecoder
 from radar_drivers.bgt60tr13c.discovery import find_ports
 from radar_drivers.bgt60tr13c.links import open_link
 from radar_drivers.bgt60tr13c.profile import Profile
-from radar_drivers.errors import DeviceError, InputError
+from radar_drivers.errors import BusyError, DeviceError, InputError
+from radar_drivers.serial_link import Tap, no_tap
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +49,11 @@ class Bgt60tr13c:
         if faults := profile.faults:
             raise InputError(f"{profile.source} cannot work. {faults[0]}")
         self.profile = profile
+        self.tap: Tap = no_tap
+        self.last_seen: str | None = None
+        """The UUID of the board that was started last. It may come back on another port."""
+        self.trouble: str | None = None
+        """Why `read` is starting the board again, until that has brought a frame."""
         self._port = port
         self._uuid = None if uuid is None else _canonical(uuid)
         self._patience_s = patience_s
@@ -59,10 +65,12 @@ class Bgt60tr13c:
 
     @property
     def counters(self) -> Counters:
+        """Since it was entered."""
         return self._decoder.counters
 
     def __enter__(self) -> Self:
-        self._failing_since_s = None
+        self._failing_since_s = self.trouble = None
+        self._decoder = FrameDecoder(self.profile)
         try:
             self._connect()
         except NoResponseError:  # Responses get lost as any other bytes do.
@@ -96,7 +104,7 @@ class Bgt60tr13c:
             return []
         now_s = time.monotonic()  # Before reading, so that a pause of this process is no silence.
         if frames := self._bridge.receive(0 if self._decoder.fault else timeout_s):
-            self._failing_since_s = None
+            self._failing_since_s = self.trouble = None
             self._expect_frames()
         elif fault := self._decoder.fault:
             self._note_failure(f"No frame from {self._bridge.link.name}: {fault}")
@@ -108,7 +116,7 @@ class Bgt60tr13c:
         return frames
 
     def _note_failure(self, cause: str) -> None:
-        now_s = time.monotonic()
+        now_s, self.trouble = time.monotonic(), cause
         if self._failing_since_s is None:
             self._failing_since_s = now_s
             log.info("Starting the radar again. %s", cause)
@@ -130,32 +138,42 @@ class Bgt60tr13c:
             self._start(bridge)
             stack.pop_all()
         self._bridge = bridge
-        self._uuid = self.identity.uuid  # After a reboot it may come back on another port.
+        self.last_seen = self.identity.uuid
 
     def _choose_board(self, stack: ExitStack) -> tuple[Bridge, Identity]:
-        ports = [self._port] if self._port else find_ports(self._usb_backend)
+        ports, wanted = self._ports(), self._uuid or self.last_seen
         others: list[str] = []
         for port in ports:
             try:
                 bridge, identity = self._greet(port, stack)
-            except (DeviceError, InputError):
-                if len(ports) == 1:
+            except (DeviceError, InputError) as error:
+                # While the wanted board is away, a lone port may be another radar's.
+                is_anothers = isinstance(error, BusyError) and wanted and not self._port
+                if len(ports) == 1 and not is_anothers:
                     raise
                 others.append(f"{port} (busy or silent)")
             else:
-                if identity.uuid == self._uuid or (self._uuid is None and len(ports) == 1):
+                if identity.uuid == wanted or (wanted is None and len(ports) == 1):
                     return bridge, identity
                 others.append(f"{port} ({identity.uuid})")
             stack.close()
-        if self._uuid is None:
+        if wanted is None:
             raise InputError(
                 f"Several boards are connected. Choose with --uuid or --port: {', '.join(others)}."
             )
-        raise DeviceError(f"No board has the UUID {self._uuid}. Found: {', '.join(others)}.")
+        raise DeviceError(f"No board has the UUID {wanted}. Found: {', '.join(others)}.")
+
+    def _ports(self) -> list[str]:
+        if self._port is None:
+            return find_ports(self._usb_backend)
+        if self.last_seen:
+            with suppress(DeviceError):
+                return list(dict.fromkeys([self._port, *find_ports(self._usb_backend)]))
+        return [self._port]
 
     def _greet(self, port: str, stack: ExitStack) -> tuple[Bridge, Identity]:
         link = stack.enter_context(closing(open_link(port, self._usb_backend)))
-        bridge = Bridge(link, self._decoder, self._patience_s)
+        bridge = Bridge(link, self._decoder, self._patience_s, self.tap)
         return bridge, bridge.greet()
 
     def _start(self, bridge: Bridge) -> None:

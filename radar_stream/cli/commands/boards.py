@@ -9,21 +9,22 @@ from cyclopts import Parameter
 
 from radar_drivers.errors import InputError
 from radar_stream.cli.commands.common import (
+    DEFAULT_ACCESS,
     DEFAULT_ESTIMATOR,
+    Access,
     CaptureProfile,
     Estimator,
-    Name,
     command,
     positive,
 )
 from radar_stream.service.stopping import POLL_S, stop_on_signals
 from radar_stream.settings import (
-    DEFAULT_ENDPOINT,
-    DEFAULT_NAME,
     OWN_OPTIONS,
     BoardSettings,
     DeviceName,
-    ImuSettings,
+    RadarSettings,
+    RecordSettings,
+    ServiceSettings,
     refuse_foreign_options,
 )
 
@@ -33,6 +34,9 @@ Board = Annotated[BoardSettings, Parameter(name="*", group="Board")]
 Device = Annotated[DeviceName, Parameter(help="The kind of board.")]
 
 _ANY_BOARD = BoardSettings()
+_ANY_RADAR = RadarSettings()
+_USUAL_KEEPING = RecordSettings()
+_USUAL_SERVICE = ServiceSettings()
 
 
 @command("demo --seconds 30")
@@ -78,44 +82,33 @@ def demo(
 @command("run --device bgt60tr13c")
 def run(
     *,
-    device: Device,
-    rig: Path | None = None,
-    imu: str | None = None,
-    imu_baud: int | None = None,
-    name: Name = DEFAULT_NAME,
-    publish: str = DEFAULT_ENDPOINT,
+    config: Path | None = None,
+    record: Path | None = None,
+    radar: Annotated[RadarSettings, Parameter(name="*", group="Radar")] = _ANY_RADAR,
     board: Board = _ANY_BOARD,
     estimator: Estimator = DEFAULT_ESTIMATOR,
+    service: Annotated[ServiceSettings, Parameter(name="*", group="Service")] = _USUAL_SERVICE,
+    access: Access = DEFAULT_ACCESS,
+    keeping: Annotated[RecordSettings, Parameter(name="*", group="Recording")] = _USUAL_KEEPING,
 ) -> None:
-    """Read a radar and publish its poses or gestures, until Ctrl-C.
+    """Read a radar, or several, and publish poses and gestures until Ctrl-C.
 
     Parameters
     ----------
-    rig
-        awr1843: a rig.toml that places the radar on the body. Without it the body is the radar.
-    imu
-        awr1843: an IMU, as a serial port, iio:device0, or tcp://127.0.0.1:PORT or ipc://PATH.
-    imu_baud
-        awr1843: the speed of the IMU's serial port. By default 115200.
-    publish
-        Where to publish: a loopback address, or ipc://PATH.
+    config
+        A TOML file with any number of radars, in place of the options for one.
+    record
+        Record everything into this folder, for replay.
     """
-    refuse_foreign_options(device, rig=rig, imu=imu, **asdict(board), **asdict(estimator))
-    if imu is None and imu_baud is not None:
-        raise InputError("--imu-baud goes with --imu: give the IMU's serial port")
-    imu_settings = None if imu is None else ImuSettings(imu, imu_baud)
+    if config and (radar, board, estimator) != (_ANY_RADAR, _ANY_BOARD, DEFAULT_ESTIMATOR):
+        raise InputError("with --config, a radar's options go into that file")
     stop = stop_on_signals()
     from radar_stream.cli.monitor import serve_aloud
-    from radar_stream.devices import load_device
-    from radar_stream.readings import Sensor
-    from radar_stream.rig import Rig, load_rig
-    from radar_stream.service.imu_input import ImuInput
-    from radar_stream.service.supervisor import Radar
+    from radar_stream.service.config import load_plan
+    from radar_stream.service.plan import Plan, live_radar
 
-    feed = load_device(device).feed(board, estimator)
-    sensor = Sensor(name, device, "live", load_rig(rig) if rig else Rig(), feed.chirps)
-    imu_input = ImuInput(imu_settings, sensor.rig.imu) if imu_settings else None
-    serve_aloud(Radar(sensor, feed, estimator, imu_input), publish, stop)
+    plan = load_plan(config) if config else Plan([live_radar(radar, board, estimator)])
+    serve_aloud(plan.with_options(service, access, record, keeping), stop)
 
 
 @command("emulate --device awr1843 --link /tmp/radar")

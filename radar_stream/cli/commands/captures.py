@@ -15,7 +15,7 @@ from radar_stream.cli.commands.common import (
     command,
 )
 from radar_stream.service.stopping import stop_on_signals
-from radar_stream.settings import DEFAULT_ENDPOINT, CaptureSettings
+from radar_stream.settings import CaptureSettings, ServiceSettings
 
 
 @command("replay drive.dat --profile radar.cfg --out results")
@@ -47,7 +47,7 @@ def replay(
     loop
         Publish the capture over and over, until Ctrl-C.
     publish
-        Where to publish, if not on the usual endpoint: a loopback address, or ipc://PATH.
+        Where to publish, if not on the usual endpoint: a TCP address, or ipc://PATH.
     """
     if out is not None:
         if speed or loop or publish or access != DEFAULT_ACCESS:
@@ -65,12 +65,14 @@ def replay(
     stop = stop_on_signals()
     from radar_stream.cli.monitor import serve_aloud
     from radar_stream.replay import open_replays
-    from radar_stream.service.playback import CaptureFeed
-    from radar_stream.service.supervisor import Radar
+    from radar_stream.service.plan import Plan, Radar
+    from radar_stream.service.playback import Playback
 
-    [each] = open_replays(capture, part, estimator, name)
-    feed = CaptureFeed(each.capture, speed or 1.0, loop=loop)
-    serve_aloud(Radar(each.sensor, feed, each.settings), publish or DEFAULT_ENDPOINT, stop)
+    radars = [
+        Radar(each.sensor, Playback(each, speed or 1.0, loop=loop), each.settings)
+        for each in open_replays(capture, part, estimator, name)
+    ]
+    serve_aloud(Plan(radars, ServiceSettings(publish=publish), access), stop)
 
 
 @command("info drive.dat --json")

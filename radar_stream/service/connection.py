@@ -1,0 +1,85 @@
+"""Keeps a board open for as long as the service runs, and its frames numbered through outages."""
+
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+
+from radar_drivers.errors import BusyError, InputError, RadarError
+from radar_drivers.serial_link import Tap
+from radar_stream.readings import AnyFrame, Board, Losses, Reading
+from radar_stream.service.items import Mark, Tally, as_text
+from radar_stream.service.stopping import POLL_S
+
+_RETRY_S = 0.3
+_BUSY_ATTEMPTS = 4
+"""The driver of another radar holds a port for a moment, to see which board it is."""
+
+
+class Connection:
+    """Goes on from `earlier`, the last that was heard of this radar's previous driver.
+
+    Wrong settings and a port in use are raised if they are there from the start. Everything else
+    is a `problem`, and is tried again.
+    """
+
+    def __init__(self, board: Board, earlier: Tally | None) -> None:
+        self.mark = earlier.mark if earlier else None
+        self.identity = earlier.board if earlier else None
+        self._board = board
+        self._failure: str | None = None
+        self._is_open = False
+        self._is_starting = earlier is None
+        self._busy_attempts = 0
+        self._closed_losses = Losses()
+
+    @property
+    def problem(self) -> str | None:
+        return (self._board.trouble if self._is_open else None) or self._failure
+
+    @property
+    def losses(self) -> Losses:
+        return self._closed_losses + self._board.losses if self._is_open else self._closed_losses
+
+    def readings(
+        self, tap: Tap, may_block: Callable[[], None]
+    ) -> Generator[Reading | None, None, None]:
+        """Yields None after each short wait. `may_block` is called before a long one."""
+        while True:
+            may_block()
+            try:
+                with closing(self._board.readings(tap, self.identity)) as readings:
+                    yield from self._numbered(readings)
+            except RadarError as error:
+                self._note(error)
+            for _ in range(round(_RETRY_S / POLL_S)):
+                yield None
+                time.sleep(POLL_S)
+
+    def _numbered(self, readings: Iterator[Reading | None]) -> Iterator[Reading | None]:
+        offset = None
+        for reading in readings:
+            self._is_open, self._is_starting, self.identity = True, False, self._board.identity
+            if isinstance(reading, AnyFrame):
+                if offset is None:
+                    offset, self._failure = self._first_index(reading) - reading.index, None
+                reading.index += offset
+                self.mark = Mark(reading.index, reading.time_ns)
+            yield reading
+
+    def _first_index(self, frame: AnyFrame) -> int:
+        """The frames that an outage cost keep their numbers."""
+        if self.mark is None:
+            return 0
+        periods = round((frame.time_ns - self.mark.time_ns) / 1e9 / self._board.frame_period_s)
+        missed = max(periods - 1, 1)
+        self._closed_losses += Losses(lost_frames=missed, restarts=1)
+        return self.mark.index + 1 + missed
+
+    def _note(self, error: RadarError) -> None:
+        if self._is_starting:
+            self._busy_attempts += isinstance(error, BusyError)
+            if isinstance(error, InputError) or self._busy_attempts == _BUSY_ATTEMPTS:
+                raise error
+            self._is_starting = isinstance(error, BusyError)
+        self._closed_losses, self._is_open = self.losses, False
+        self._failure = None if self._is_starting else as_text(error)
