@@ -7,6 +7,7 @@ written again within the same tick of the clock, so its hash is not reused.
 
 import hashlib
 import os
+import sys
 import time
 from collections.abc import Mapping
 from functools import cache
@@ -72,7 +73,7 @@ def _fingerprint(file: Path, known: Fingerprint | None, settling_ns: int) -> Fin
     stamp = _stamp(file)  # Taken first, so that a write during the reading shows next time.
     if known and known.stamp == stamp:
         return known
-    *_, changed_ns = stamp
+    changed_ns = stamp[2 if sys.platform == "win32" else 3]  # Windows has no time of change.
     is_settled = not settling_ns or time.time_ns() - changed_ns >= settling_ns
     return Fingerprint(file_sha256(file), stamp if is_settled else None)
 

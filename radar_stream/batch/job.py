@@ -36,7 +36,7 @@ class Job:
 
     def is_plainly_finished(self) -> bool:
         """Reads no file's content."""
-        with suppress(OSError):
+        with suppress(OSError, InputError):
             return (
                 (earlier := self.comparable()) is not None
                 and are_untouched(self.inputs(), earlier.inputs)

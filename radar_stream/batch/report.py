@@ -10,6 +10,7 @@ from typing import Literal
 import msgspec
 
 from radar_drivers.errors import InputError, RadarError
+from radar_stream.logs import printable
 
 TABLE = "batch.csv"
 
@@ -76,5 +77,5 @@ def _cell(value: object) -> object:
     """A spreadsheet runs text that opens as a formula does, unless an apostrophe comes first."""
     if not isinstance(value, str):
         return round(value, 6) if isinstance(value, float) else value
-    text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in value)
+    text = printable(value)
     return "'" + text if text.lstrip().startswith(_FORMULA_SIGNS) else text

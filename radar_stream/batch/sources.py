@@ -1,8 +1,6 @@
 """Finds the captures at and below some paths, and the files that each is read from."""
 
-import gzip
 import os
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,21 +9,20 @@ from typing import Literal
 
 from radar_drivers.awr1843.wire import MAGIC
 from radar_drivers.errors import InputError
-from radar_stream.batch.report import TABLE
-from radar_stream.captures.fusion import SAMPLES_FILE, find_sensor_folders
+from radar_stream.captures.drive import DOPPLER_FILE, RIG_FILE
+from radar_stream.captures.fusion import CONFIG_FILE, SAMPLES_FILE, TIMES_FILE, find_sensor_folders
+from radar_stream.captures.ros.bag import SUFFIXES, find_bag_files, looks_like_bag
 from radar_stream.captures.ti import HEAD_BYTES
 from radar_stream.recording.files import find_parts, numbered_files
 from radar_stream.settings import DeviceName
+from radar_stream.table import has_columns
 
 Kind = Literal["recording", "bag", "drive", "csv", "fusion", "ti"]
 
-_BAG_SUFFIXES = (".bag", ".db3", ".mcap")
-_BAG_MAGICS = (b"#ROSBAG", b"\x89MCAP")
-_BAG_INDEX = "metadata.yaml"
-_BAG_FILES = ("*.db3*", "*.mcap*")
+_POINT_COLUMNS = ("x", "y", "doppler")
 _RADAR_TABLES = ("radar.csv", "radar.csv.gz")
-_BESIDE_A_TABLE = ("imu.csv", "imu.csv.gz", "rig.toml")
-_BESIDE_SAMPLES = ("config.json", "radar_timestamp.csv")
+_DRIVE_FILES = (*_RADAR_TABLES, "imu.csv", "imu.csv.gz", RIG_FILE, DOPPLER_FILE)
+_FUSION_FILES = (SAMPLES_FILE, CONFIG_FILE, TIMES_FILE)
 _TRUTH = "truth.tum"
 _GZIP_RATIO = 3
 _FRAME_BYTES: dict[Kind, int] = {"ti": 1000, "fusion": 12_000}
@@ -42,11 +39,11 @@ class Source:
     @property
     def name(self) -> str:
         path = Path(os.path.normpath(self.path.absolute()))
-        if path.name == SAMPLES_FILE or path.name in _RADAR_TABLES:
+        if path.name in (SAMPLES_FILE, *_RADAR_TABLES):
             path = path.parent
         if path.name.startswith("RadarIfx"):
             return f"{path.parent.name}-{path.name}"
-        return path.name if os.path.isdir(path) else Path(path.name.removesuffix(".gz")).stem  # noqa: PTH112
+        return path.name if _is_folder(path) else Path(path.name.removesuffix(".gz")).stem
 
     @property
     def identity(self) -> str:
@@ -55,8 +52,8 @@ class Source:
 
     @property
     def truth(self) -> Path | None:
-        folder = self.path.parent if self.path.name in _RADAR_TABLES else self.path
-        return folder / _TRUTH if (folder / _TRUTH).is_file() else None
+        file = self.path / _TRUTH
+        return file if self.kind == "drive" and file.is_file() else None
 
     def devices(self) -> set[DeviceName]:
         if self.kind == "recording":
@@ -77,7 +74,7 @@ class Source:
                 file.stat().st_size * (_GZIP_RATIO if file.suffix == ".gz" else 1)
                 for file in self.files()
             )
-        except OSError:
+        except (OSError, InputError):
             size = 0
         return 1 + size / _FRAME_BYTES.get(self.kind, _USUAL_FRAME_BYTES)
 
@@ -85,16 +82,15 @@ class Source:
         path = self.path
         match self.kind:
             case "drive":
-                return [path / name for name in (*_RADAR_TABLES, *_BESIDE_A_TABLE)]
-            case "csv":
-                return [path, *(path.parent / name for name in _BESIDE_A_TABLE)]
+                return [path / name for name in _DRIVE_FILES]
             case "fusion":
-                names = (SAMPLES_FILE, *_BESIDE_SAMPLES)
-                return [folder / name for folder in find_sensor_folders(path) for name in names]
+                folders = find_sensor_folders(path)
+                return [folder / name for folder in folders for name in _FUSION_FILES]
             case "recording" if path.is_dir():
                 return [file for _, file in numbered_files(path)]
-            case "bag" if path.is_dir():
-                return [path / _BAG_INDEX, *_bag_files(path)]
+            case "bag":
+                parts = find_bag_files(path) if path.is_dir() else [path]
+                return [*parts, *(Path(f"{part}-wal") for part in parts)]  # SQLite's newest rows.
         return [path]
 
 
@@ -102,7 +98,7 @@ def find_sources(paths: Iterable[Path]) -> list[Source]:
     """Each capture once. A path that gives none is kept, so that its replay says what is wrong."""
     found: dict[str, Source] = {}
     for path in paths:
-        fallback = Source(path, "drive" if os.path.isdir(path) else "ti")  # noqa: PTH112
+        fallback = Source(path, "drive" if _is_folder(path) else "ti")
         for source in list(_search(path)) or [fallback]:
             found.setdefault(source.identity, source)
     return list(found.values())
@@ -120,7 +116,7 @@ def _search(top: Path) -> Iterator[Source]:
                 yield from sources
             elif path.is_dir():
                 waiting += sorted((p for p in path.iterdir() if p.name[0] != "."), reverse=True)
-        except OSError:
+        except (OSError, InputError):
             if path.name != "lost+found":
                 yield Source(path, "ti")  # It may be a capture, so it must show as a failure.
 
@@ -135,26 +131,31 @@ def _sources_at(path: Path) -> list[Source]:
 def _folder_kind(path: Path) -> Kind | None:
     if _is_recording(path):
         return "recording"
-    if (path / _BAG_INDEX).is_file() and _bag_files(path):
-        return "bag"
-    return "drive" if any((path / name).exists() for name in _RADAR_TABLES) else None
+    if any((path / name).exists() for name in _RADAR_TABLES):
+        return "drive"
+    return "bag" if _is_bag_folder(path) else None
 
 
 def _file_kind(path: Path) -> Kind | None:
     """The suffix counts too, so that a damaged capture fails where it could be passed over."""
-    name = path.name.lower()
+    suffix = path.suffix.lower()
+    by_name: Kind | None = "bag" if suffix in SUFFIXES else "ti" if suffix == ".dat" else None
     if not path.is_file():
-        is_dangling = not path.exists()
-        return "ti" if is_dangling and name.endswith((".dat", *_BAG_SUFFIXES)) else None
+        return None if path.exists() else by_name
     with path.open("rb") as file:
         head = file.read(HEAD_BYTES)
-    if head.startswith(_BAG_MAGICS):
-        return "recording" if _is_recording(path) else "bag"
+    if looks_like_bag(head):  # So does any SQLite or Zstandard file.
+        is_named_so = any(each.lower() in SUFFIXES for each in path.suffixes)
+        return "recording" if _is_recording(path) else "bag" if is_named_so else None
     if MAGIC in head:
         return "ti"
-    if name.endswith((".csv", ".csv.gz")) and name != TABLE:
-        return "csv" if _names_doppler(path, head) else None
-    return "bag" if name.endswith(_BAG_SUFFIXES) else "ti" if name.endswith(".dat") else None
+    return "csv" if has_columns(path, _POINT_COLUMNS) else by_name
+
+
+def _is_folder(path: Path) -> bool:
+    with suppress(OSError):
+        return path.is_dir()
+    return False
 
 
 def _is_recording(path: Path) -> bool:
@@ -164,15 +165,13 @@ def _is_recording(path: Path) -> bool:
         return True
 
 
-def _bag_files(folder: Path) -> list[Path]:
-    return sorted(file for pattern in _BAG_FILES for file in folder.glob(pattern))
-
-
-def _names_doppler(table: Path, head: bytes) -> bool:
-    if table.suffix == ".gz":
-        try:
-            with gzip.open(table) as file:
-                head = file.read(HEAD_BYTES)
-        except (OSError, EOFError, zlib.error):
-            return True
-    return b"doppler" in head.lower()
+def _is_bag_folder(path: Path) -> bool:
+    """Not one that merely holds bags. After a crash, only its parts' names tell a ROS 2 bag."""
+    try:
+        parts = find_bag_files(path)
+    except InputError:
+        return False
+    is_ros_2 = bool(parts) and ".bag" not in parts[0].suffixes
+    return is_ros_2 and (
+        (path / "metadata.yaml").exists() or parts[0].name.startswith(f"{path.resolve().name}_0.")
+    )

@@ -34,13 +34,17 @@ def start_cluster(family):
 
 
 def test_a_cluster_outlives_a_bad_file_a_killed_client_and_a_killed_worker(
-    family, save_drive, save_ti, save_long
+    family, save_drive, save_ti, save_long, monkeypatch
 ):
     address, scheduler, workers = start_cluster(family)
     options = ("--odometry", "doppler", "--scheduler", address)
     save_long(family.folder / "long.dat")
     save_drive(family.folder / "drive")
     (family.folder / "bad.dat").touch()
+
+    monkeypatch.setattr(cluster, "program", lambda: "another")
+    with cluster.Cluster(address) as executor:
+        assert "install the same everywhere" in str(executor.submit(int).exception(120))
 
     # While one worker is held up, the other does the rest. Then the client dies.
     batch = family.start_batch(".", *options)

@@ -40,9 +40,11 @@ def test_captures_are_found_once_and_other_files_passed_over(
         "metadata.yaml": b"",
         "cut.dat": b"",
         "ros1.bag": b"#ROSBAG V2.0\n",
-        "ros2/metadata.yaml": b"",
+        "batch.csv": to_csv([Outcome(Path(), Path(), error=InputError("no t,x,y,z,doppler,snr"))]),
+        "ros1.bag.md5": b"0",
         "ros2/ros2_0.db3": b"",
         "ros2/ros2_1.db3": b"",
+        "ros2/ros2_1.db3-wal": b"",
     }.items():
         (tmp_path / name).write_bytes(content)
     (tmp_path / "a/loop").symlink_to(tmp_path)

@@ -15,6 +15,10 @@ from radar_stream.batch.runner import Batch
 from radar_stream.batch.sources import find_sources
 from radar_stream.batch.store import open_store
 from radar_stream.odometry.model import SHIPPED
+from radar_stream.recording import schema
+from radar_stream.recording.files import file_name
+from radar_stream.recording.writer import PartWriter
+from radar_stream.rig import Rig
 from radar_stream.service.stopping import Stop
 from radar_stream.settings import CaptureSettings, EstimatorSettings
 
@@ -56,6 +60,33 @@ def test_content_decides_and_not_names_or_times(run, drive):
     (drive / "rig.toml").write_text('motion = "planar"')
     assert [run(drive).status for _ in range(2)] == ["done", "skipped"]
     assert run(drive, redo=True).status == "done"
+
+
+def test_a_growing_recording_is_one_capture_with_a_row_for_each_radar(run, tour, tmp_path):
+    tape = tmp_path / "data/tape"
+    tape.mkdir(parents=True)
+    for number, name in enumerate(("front", "rear", "side"), start=1):
+        setup = schema.Setup(
+            **dict.fromkeys(("program_version", "run", "profile"), "1"),
+            sensor=name,
+            device="awr1843",
+            rig=Rig(),
+            chirps=None,
+            estimator=schema.Estimator(),
+        )
+        part = PartWriter(tape / file_name(number, name), setup)
+        for index, cloud in enumerate(tour.clouds[:3]):
+            times = dict.fromkeys(("time_ns", "received_ns", "to_unix_ns"), cloud.time_ns)
+            doppler = dict.fromkeys(("doppler_step_mps", "max_doppler_mps"))
+            entry = schema.Cloud(step=index, frame=index, points=cloud.points, **times, **doppler)
+            part.add_input(entry, 0)
+        part.finish()
+        part.abandon()
+        outcome = run(tape.parent)
+        assert (outcome.status, len(outcome.radars)) == ("done", number)
+    assert [row["folder"] for row in outcome.rows()] == ["tape/front", "tape/rear", "tape/side"]
+    assert len(list(outcome.folder.rglob("trajectory.tum"))) == 3
+    assert run(tape).status == "skipped"
 
 
 def test_settings_rig_model_and_program_count(run, drive, tmp_path, monkeypatch):
