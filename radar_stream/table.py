@@ -1,10 +1,10 @@
 """Columns of numbers from a CSV file as people keep it, a block at a time."""
 
 import csv
-import gzip
 import re
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -13,13 +13,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radar_drivers.errors import InputError
+from radar_stream.unfinished import Pass, looks_whole, open_text
 
 MAX_LINE_CHARS = 10_000
 MAX_TITLE_LINES = 100
+MAX_CHARS_BETWEEN_ROWS = 16 << 20
+"""Room for a whole spreadsheet of empty rows."""
 MAX_TIME_S = 9e9
 """Nanoseconds overflow 64 bits soon after."""
 
 _BLOCK_CHARS = 1 << 18
+_LINES_TO_COMPARE = 200
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _FILLER = "".join(_SEPARATORS) + '"'
 _NO_ROW = ("", "#", "# ", "##")  # Not any #, which also opens a spreadsheet's #DIV/0!.
@@ -53,24 +57,54 @@ def to_ns(time_s: NDArray[np.float64]) -> NDArray[np.int64]:
     return np.rint(time_s * 1e6).astype(np.int64) * 1000
 
 
-def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator[Rows]:
-    """Yield the named columns in the order asked for. Raises only `InputError`."""
-    return _read(path, lambda text: _find_header(text, path, required, optional))
+def read_table(
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), state: Pass | None = None
+) -> Iterator[Rows]:
+    """Yield the named columns in the order asked for. Raises only `InputError`.
 
-
-def read_bare_table(path: Path, columns: Sequence[str]) -> Iterator[Rows]:
-    """For a format that fixes the order of its columns, and so needs no header."""
-    return _read(path, lambda text: _find_first_row(text, path, columns))
-
-
-def _read(path: Path, find_start: Callable[[IO[Any]], tuple[int, "_Parser"]]) -> Iterator[Rows]:
-    opener = gzip.open if path.suffix == ".gz" else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig", errors="replace") as text:
-            header_line, parser = find_start(text)
-            for numbers, lines in _blocks(text, path, header_line + 1):
+    A torn last line is left out, and noted in `state`.
+    """
+    state, above = state or Pass(), list[str]()
+    with _opened(path, state) as text:
+        header_line, parser = _find_header(text, path, required, optional)
+        for numbers, lines, is_open in _blocks(text, path, header_line + 1):
+            above = (above + lines[-_LINES_TO_COMPARE:])[-_LINES_TO_COMPARE:]
+            if is_open:
+                lines[-1:] = parser.salvage(lines[-1], above[:-1], optional, state)
+                del numbers[len(lines) :]
+            if lines:
                 yield Rows(path, np.array(numbers), parser.parse(numbers, lines))
-    except (OSError, EOFError, zlib.error) as error:
+
+
+def read_bare_table(
+    path: Path, columns: Sequence[str], state: Pass | None = None
+) -> Iterator[Rows]:
+    """For a format that fixes the order of its columns, and needs no header. It must be whole."""
+    state = state or Pass()
+    with _opened(path, state) as text:
+        number, line, parser = _find_first_row(text, path, columns)
+        for numbers, lines, _ in _blocks(text, path, number, line):
+            if not state.is_cut:
+                yield Rows(path, np.array(numbers), parser.parse(numbers, lines))
+    if state.is_cut:
+        raise InputError(f"{path} is cut short: copy it again")
+
+
+def has_columns(path: Path, names: Sequence[str]) -> bool:
+    try:
+        with _opened(path, Pass()) as text:
+            _find_header(text, path, names, ())
+    except InputError:
+        return False
+    return True
+
+
+@contextmanager
+def _opened(path: Path, state: Pass) -> Iterator[IO[str]]:
+    try:
+        with open_text(path, state) as text:
+            yield text
+    except (OSError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"cannot read {path}: {reason}") from error
 
@@ -93,19 +127,20 @@ def _find_header(
     )
 
 
-def _find_first_row(text: IO[Any], path: Path, columns: Sequence[str]) -> tuple[int, "_Parser"]:
-    """Leaves the file at that row, and returns the number of the line above it."""
+def _find_first_row(
+    text: IO[Any], path: Path, columns: Sequence[str]
+) -> tuple[int, str, "_Parser"]:
+    """That row's number and text, which has then been read."""
     names = list(columns)
-    for number in range(MAX_TITLE_LINES + 1):
-        start, line = text.tell(), text.readline(MAX_LINE_CHARS).strip()
+    for number in range(1, MAX_TITLE_LINES + 2):
+        line = (whole_line := text.readline(MAX_LINE_CHARS)).strip()
         if not _is_row(line):
             _check_order(path, re.findall(r"\w+", line.lower()), names)
             continue
-        text.seek(start)
         for separator in _SEPARATORS:
             if len([cell for cell in _split(line, separator) if cell]) == len(names):
-                return number, _Parser(path, separator, names, names)
-        raise InputError(f"{path}, line {number + 1}: a row should hold {' '.join(names)}")
+                return number, whole_line, _Parser(path, separator, names, names)
+        raise InputError(f"{path}, line {number}: a row should hold {' '.join(names)}")
     raise InputError(f"{path} has no rows: it should be UTF-8 text with {' '.join(names)} a line")
 
 
@@ -122,17 +157,28 @@ def _check_order(path: Path, words: list[str], names: list[str]) -> None:
         raise InputError(f"{path} has its columns in another order than {' '.join(names)}")
 
 
-def _blocks(text: IO[Any], path: Path, first_line: int) -> Iterator[tuple[list[int], list[str]]]:
-    """Lines and their numbers, less comments and rows that hold nothing."""
-    while block := text.read(_BLOCK_CHARS) + text.readline(MAX_LINE_CHARS + 1):
-        lines = block.removesuffix("\n").split("\n")
+def _blocks(
+    text: IO[Any], path: Path, first_line: int, begun: str = ""
+) -> Iterator[tuple[list[int], list[str], bool]]:
+    """Numbers and lines, less comments and empty rows, and whether the last line lacks its end."""
+    idle_chars = 0
+    while block := begun + text.read(_BLOCK_CHARS) + text.readline(MAX_LINE_CHARS + 1):
+        lines = block.rstrip("\0").removesuffix("\n").split("\n")
         if len(longest := max(lines, key=len)) > MAX_LINE_CHARS:
             number = first_line + lines.index(longest)
             raise InputError(f"{path}, line {number}: longer than {MAX_LINE_CHARS} characters")
+        if block.endswith("\0") and text.read(1):
+            raise InputError(f"{path}, line {first_line + len(lines) - 1}: holds zero bytes")
         kept = [i for i, line in enumerate(lines) if line.lstrip(_FILLER)[:2] not in _NO_ROW]
         if kept:
-            yield [first_line + i for i in kept], [lines[i] for i in kept]
-        first_line += len(lines)
+            is_open = kept[-1] == len(lines) - 1 and not block.rstrip("\0").endswith("\n")
+            yield [first_line + i for i in kept], [lines[i] for i in kept], is_open
+        idle_chars = 0 if kept else idle_chars + len(block)
+        if idle_chars > MAX_CHARS_BETWEEN_ROWS:
+            raise InputError(
+                f"{path}, line {first_line}: over {MAX_CHARS_BETWEEN_ROWS >> 20} MiB without a row"
+            )
+        first_line, begun = first_line + len(lines), ""
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -167,6 +213,22 @@ class _Parser:
                 "the rows differ in length, or a quote is never closed"
             ) from error
         return values
+
+    def salvage(
+        self, line: str, above: list[str], optional: Sequence[str], state: Pass
+    ) -> list[str]:
+        """What can be trusted of a last line with no end, as editors and crashes both leave."""
+        cells, last = _split(line, self._separator), len(self._names) - 1
+        if not state.is_cut and len(cells) > last and line.count('"') % 2 == 0:
+            is_closed = len(cells) > last + 1 or line[-1] in '" ' or last not in self._columns
+            column = (cell for row in above for cell in _split(row, self._separator)[last:][:1])
+            if is_closed or looks_whole(cells[last].strip(), [cell.strip() for cell in column]):
+                return [line]
+            if self._names[last] in optional:
+                state.lacks_last_value = True
+                return [line.removesuffix(cells[last]) + "nan"]
+        state.is_cut = True
+        return []
 
     def _numbers(self, lines: list[str]) -> NDArray[np.float64]:
         if self._mark != ",":

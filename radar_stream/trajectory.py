@@ -1,5 +1,6 @@
 """Poses over time, and how far an estimate is from the truth."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,14 +11,15 @@ from scipy.spatial.transform import Rotation
 from radar_drivers.errors import InputError
 from radar_stream.rotations import Array
 from radar_stream.table import Rows, read_bare_table
+from radar_stream.unfinished import Pass
 
+TUM_COLUMNS = ("t", "x", "y", "z", "qx", "qy", "qz", "qw")
 MAX_POSES = 2_000_000
 MAX_GAP_S = 0.25
 """Poses that lie farther apart than this say too little about the way between them."""
 
 _SAME_TIME_S = 1e-3
 _MAX_MAGNITUDE = 1e10
-_TUM_COLUMNS = ("t", "x", "y", "z", "qx", "qy", "qz", "qw")
 
 
 @dataclass(frozen=True)
@@ -88,13 +90,17 @@ class Trajectory:
 
 def read_tum(path: Path) -> Trajectory:
     """A line of `t x y z qx qy qz qw` for each pose, put in time order. Raises `InputError`."""
-    blocks, poses = [], 0
-    for rows in read_bare_table(path, _TUM_COLUMNS):
+    table = np.concatenate(list(read_tum_rows(path)))
+    return Trajectory(table[:, 0], table[:, 1:4], table[:, 4:])[table[:, 0].argsort(kind="stable")]
+
+
+def read_tum_rows(path: Path, state: Pass | None = None) -> Iterator[Array]:
+    """Blocks of `TUM_COLUMNS`, in the file's order."""
+    poses = 0
+    for rows in read_bare_table(path, TUM_COLUMNS, state):
         if (poses := poses + len(rows.values)) > MAX_POSES:
             raise InputError(f"{path} has more than {MAX_POSES} poses: thin it out or split it")
-        blocks.append(_checked(rows))
-    table = np.concatenate(blocks)
-    return Trajectory(table[:, 0], table[:, 1:4], table[:, 4:])[table[:, 0].argsort(kind="stable")]
+        yield _checked(rows)
 
 
 def _checked(rows: Rows) -> Array:

@@ -31,6 +31,14 @@ class Capture(ABC):
     def rig(self) -> Rig | None:
         return None
 
+    @property
+    def label(self) -> str:
+        """What a user knows it by, among the radars at its path."""
+        return self.name
+
+    def answers_to(self, name: str) -> bool:
+        return name == self.name
+
     @abstractmethod
     def __iter__(self) -> Iterator[Reading]:
         """At least one frame, with times on the capture's own clock."""

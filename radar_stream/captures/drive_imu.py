@@ -4,38 +4,29 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from radar_drivers.errors import InputError
 from radar_drivers.frames import ImuSamples
-from radar_drivers.imu.limits import Limits, complaint_about
+from radar_drivers.imu.limits import Limits
+from radar_stream.captures.clouds import ImuBlock, usable_samples
 from radar_stream.readings import Losses
 from radar_stream.table import Rows, read_table
+from radar_stream.unfinished import Pass
 
-_COLUMNS = ("t", "ax", "ay", "az", "gx", "gy", "gz")
+IMU_COLUMNS = ("t", "ax", "ay", "az", "gx", "gy", "gz")
+MAX_SAMPLES_AT_ONE_TIME = 5000
 
 
-def read_imu(file: Path, limits: Limits, losses: Losses) -> Iterator[ImuSamples]:
+def read_imu(file: Path, limits: Limits, losses: Losses, state: Pass) -> Iterator[ImuSamples]:
     """Blocks of at least one sample, in time order. What is dropped is counted in `losses`."""
-    complaint, has_samples = None, False
-    for rows, in_order in _with_order(read_table(file, _COLUMNS)):
-        readings = rows.values[:, 1:]
-        plausible = limits.admit(readings)
-        kept = plausible & in_order
-        losses.dropped_imu_samples += int((~kept).sum())
-        if kept.any():
-            has_samples = True
-            yield ImuSamples(rows.time_ns()[kept], readings[kept, :3], readings[kept, 3:])
-        elif not plausible.any():
-            complaint = complaint or complaint_about(readings[0])
-    if complaint and not has_samples:
-        raise InputError(f"{file} holds no usable sample. {complaint}")
+    blocks = _with_order(read_table(file, IMU_COLUMNS, state=state))
+    yield from usable_samples(blocks, limits, losses, str(file))
+    losses.dropped_imu_samples += state.is_cut
 
 
-def _with_order(blocks: Iterator[Rows]) -> Iterator[tuple[Rows, NDArray[np.bool_]]]:
+def _with_order(blocks: Iterator[Rows]) -> Iterator[ImuBlock]:
     """Marks the rows that keep time from going back, and refuses a file that is not sorted."""
     latest_ns, seen, misplaced = np.iinfo(np.int64).min, 0, 0
-    held = next(blocks, None)
+    held, repeats = next(blocks, None), 0
     while (rows := held) is not None:
         held = next(blocks, None)
         time_ns = rows.time_ns()
@@ -48,5 +39,8 @@ def _with_order(blocks: Iterator[Rows]) -> Iterator[tuple[Rows, NDArray[np.bool_
         seen, misplaced = seen + len(time_ns), misplaced + int((~in_order).sum())
         if 2 * misplaced >= seen:
             rows.require(time_ns >= before_ns, "t goes back: sort by t")
+        repeats = repeats + len(time_ns) if reached_ns[-1] == latest_ns else 0
+        if repeats > MAX_SAMPLES_AT_ONE_TIME and (time_ns == time_ns[0]).all():
+            rows.require(time_ns != time_ns[0], "t stands still: give each sample its own time")
         latest_ns = reached_ns[-1]
-        yield rows, in_order
+        yield ImuBlock(time_ns, rows.values[:, 1:], in_order)

@@ -1,9 +1,13 @@
 """Recordings of a BGT60TR13C as Infineon's Radar Fusion GUI saves them. See docs/files.md."""
 
+import io
+import math
 import warnings
+import zlib
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +16,14 @@ from radar_drivers.bgt60tr13c import load_profile
 from radar_drivers.errors import InputError
 from radar_drivers.frames import MAX_CODE, Clipping, RawFrame
 from radar_stream.table import MAX_TIME_S, to_ns
+from radar_stream.unfinished import Pass, looks_whole, open_text
 
-SAMPLES_FILE = "radar.npy"
+SAMPLES_FILE, CONFIG_FILE, TIMES_FILE = "radar.npy", "config.json", "radar_timestamp.csv"
+MAX_ARRAY_BYTES = 1 << 40
+"""A month of the gesture profile."""
 
 _BLOCK_SAMPLES = 1 << 20
+_MAX_HEADER_BYTES = 1 << 14
 _MAX_BYTES_PER_TIME = 64
 
 
@@ -28,21 +36,37 @@ def find_sensor_folders(path: Path) -> list[Path]:
     return sorted(file.parent for file in path.glob(f"RadarIfx*/{SAMPLES_FILE}"))
 
 
+@dataclass(frozen=True)
+class _Array:
+    """What a .npy file's header says, and how much data follows it."""
+
+    shape: tuple[int, ...]
+    is_column_major: bool
+    dtype: np.dtype[Any]
+    offset: int
+    held_bytes: int
+
+
 class FusionCapture:
-    """Maps the file anew, a block at a time, so that memory stays flat however long it is.
+    """Reads the file anew, a block at a time, so that memory stays flat however long it is.
 
     `profile` takes the place of the recording's config.json.
     """
 
     def __init__(self, path: Path, profile: Path | None = None) -> None:
         folder = _only_sensor_folder(path)
-        if profile is None and not (folder / "config.json").exists():
+        if profile is None and not (folder / CONFIG_FILE).exists():
             raise InputError(f"{folder} has no config.json: give its settings as --profile")
-        self.profile = load_profile(profile or folder / "config.json")
+        self.profile_file = profile or folder / CONFIG_FILE
+        self.profile = load_profile(self.profile_file)
         self.chirps = self.profile.chirps
-        self._file = folder / SAMPLES_FILE
-        self._times_file = folder / "radar_timestamp.csv"
-        self._frames = len(self._mapped())
+        self._file, self._times_file = folder / SAMPLES_FILE, folder / TIMES_FILE
+        self._array = _read_header(self._file)
+        self._frame_bytes = math.prod(self.chirps.shape) * self._array.dtype.itemsize
+        self._frames = self._whole_frames(self._array)
+        self.cut_frames = self._array.shape[0] - self._frames
+        """Those that the header promises and the file lacks."""
+        self._times = Pass()
 
     def __len__(self) -> int:
         return self._frames
@@ -50,7 +74,7 @@ class FusionCapture:
     def __iter__(self) -> Iterator[RawFrame]:
         """Times are those of radar_timestamp.csv or, without it, frame periods from 0."""
         times_ns = self._times_ns()
-        step = max(_BLOCK_SAMPLES // int(np.prod(self.chirps.shape)), 1)
+        step = max(_BLOCK_SAMPLES // math.prod(self.chirps.shape), 1)
         for start in range(0, len(self), step):
             block = slice(start, min(start + step, len(self)))
             for time_ns, samples in zip(times_ns[block].tolist(), self._codes(block), strict=False):
@@ -70,48 +94,77 @@ class FusionCapture:
             "duration_s": int(times_ns[-1] - times_ns[0]) / 1e9,
             "has_timestamps": self._times_file.exists(),
             "clipping": clipping.shares(),
+            "damage": {
+                "missed_frames": self.cut_frames,
+                "cut_files": bool(self.cut_frames) + self._times.is_cut,
+            },
         }
 
-    def _mapped(self) -> NDArray[Any]:
-        try:
-            frames: NDArray[Any] = np.lib.format.open_memmap(self._file, mode="r")
-        except OSError as error:
-            raise InputError(f"cannot read {self._file}: {error.strerror}") from error
-        except Exception as error:  # NumPy lets the errors of a damaged header out as they come.
+    def _whole_frames(self, array: _Array) -> int:
+        if array.dtype.kind not in "iu":
             raise InputError(
-                f"{self._file} is cut short, or is not a NumPy array of numbers: copy it again"
-            ) from error
-        if frames.ndim == 5 and frames.shape[1] == 1:  # Some recorders add an axis for TX.
-            frames = frames[:, 0]
-        self._check(frames)
-        return frames
-
-    def _check(self, frames: NDArray[Any]) -> None:
-        if frames.dtype.kind not in "iu":
-            raise InputError(
-                f"{self._file} holds {frames.dtype} values, whose scale is unknown: "
+                f"{self._file} holds {array.dtype} values, whose scale is unknown: "
                 f"save the ADC's codes, 0 to {MAX_CODE}, as uint16"
             )
-        if frames.shape[1:] != self.chirps.shape:
+        # Some recorders add an axis for TX.
+        if array.shape[1:] not in (self.chirps.shape, (1, *self.chirps.shape)):
             raise InputError(
-                f"{self._file} has the shape {frames.shape}, but {self.profile.source} gives "
+                f"{self._file} has the shape {array.shape}, but {self.profile.source} gives "
                 f"frames of {self.chirps.shape}: give the settings it was made with as --profile"
             )
-        if not len(frames):
+        claimed, held = array.shape[0], array.held_bytes // self._frame_bytes
+        if claimed < 1:
             raise InputError(f"{self._file} holds no frames: record for longer")
+        if claimed * self._frame_bytes > MAX_ARRAY_BYTES:
+            raise InputError(f"{self._file} claims {claimed} frames, over 1 TiB: it is damaged")
+        if not held or (held < claimed and array.is_column_major):
+            raise InputError(f"{self._file} is cut short, and holds no whole frame: copy it again")
+        return min(claimed, held)
 
     def _codes(self, block: slice) -> NDArray[np.uint16]:
-        codes = self._mapped()[block]
+        try:
+            codes = self._mapped(block)
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot read {self._file}: {error}") from error
         if codes.min() < 0 or codes.max() > MAX_CODE:
             raise InputError(f"{self._file} holds values outside 0 to {MAX_CODE}: not ADC codes")
         return np.array(codes, np.uint16, order="C")
 
+    def _mapped(self, block: slice) -> NDArray[Any]:
+        array, shape = self._array, self.chirps.shape
+        if array.is_column_major:  # Each frame is spread over the whole file.
+            whole = np.memmap(self._file, array.dtype, "r", array.offset, (len(self), *shape), "F")
+            return whole[block]
+        offset = array.offset + block.start * self._frame_bytes
+        return np.memmap(self._file, array.dtype, "r", offset, (block.stop - block.start, *shape))
+
     def _times_ns(self) -> NDArray[np.int64]:
-        if self._times_file.exists():
-            times_s = _read_times_s(self._times_file, len(self))
-        else:
-            times_s = np.arange(len(self), dtype=np.float64) * self.chirps.frame_period_s
-        return np.maximum.accumulate(to_ns(times_s))  # A Unix clock can step back.
+        known_s = self._recorded_times_s() if self._times_file.exists() else np.zeros(1)
+        periods = np.arange(1, len(self) - len(known_s) + 1)
+        times_s = np.r_[known_s, known_s[-1] + periods * self.chirps.frame_period_s]
+        return np.maximum.accumulate(to_ns(times_s[: len(self)]))  # A Unix clock can step back.
+
+    def _recorded_times_s(self) -> NDArray[np.float64]:
+        """One for each frame, except after a crash, which cuts the two files at different times."""
+        claimed, self._times = self._array.shape[0], Pass()
+        wrong = InputError(
+            f"{self._times_file} must hold {claimed} times in seconds, one a line, with no header: "
+            "mend it, or remove it to go by the frame period"
+        )
+        try:
+            with open_text(self._times_file, self._times) as text:
+                lines = _whole_lines(text, claimed, self._times)
+                with warnings.catch_warnings(action="ignore"):  # Of an empty file, refused below.
+                    times_s = np.loadtxt(lines, delimiter=",", quotechar='"', ndmin=1)
+        except OSError as error:
+            raise InputError(f"cannot read {self._times_file}: {error.strerror}") from error
+        except (ValueError, zlib.error) as error:
+            raise wrong from error
+        fewest = 1 if self.cut_frames or self._times.is_cut else claimed
+        fits = times_s.ndim == 1 and fewest <= len(times_s) <= claimed
+        if not fits or not (np.abs(times_s) < MAX_TIME_S).all():
+            raise wrong
+        return times_s
 
 
 def _only_sensor_folder(path: Path) -> Path:
@@ -123,20 +176,36 @@ def _only_sensor_folder(path: Path) -> Path:
     return folders[0]
 
 
-def _read_times_s(file: Path, frames: int) -> NDArray[np.float64]:
-    wrong = InputError(
-        f"{file} must hold {frames} times in seconds, one a line, with no header: "
-        "mend it, or remove it to go by the frame period"
-    )
+def _read_header(file: Path) -> _Array:
+    wrong = InputError(f"{file} is cut short, or is not a NumPy array of numbers: copy it again")
+    npy = np.lib.format
     try:
-        if file.stat().st_size > frames * _MAX_BYTES_PER_TIME:
-            raise wrong
-        with warnings.catch_warnings(action="ignore"):  # Of an empty file, refused below.
-            times_s = np.loadtxt(file, encoding="utf-8-sig", delimiter=",", quotechar='"', ndmin=1)
+        with file.open("rb") as data:
+            head, size = io.BytesIO(data.read(_MAX_HEADER_BYTES)), data.seek(0, io.SEEK_END)
+        is_first_version = npy.read_magic(head) == (1, 0)
+        read = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+        shape, is_column_major, dtype = read(head)
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}") from error
-    except ValueError as error:
+    except Exception as error:  # NumPy lets the errors of a damaged header out as they come.
         raise wrong from error
-    if times_s.shape != (frames,) or not (np.abs(times_s) < MAX_TIME_S).all():
+    if dtype.hasobject:
         raise wrong
-    return times_s
+    return _Array(shape, is_column_major, dtype, head.tell(), size - head.tell())
+
+
+def _whole_lines(text: IO[str], frames: int, state: Pass) -> Iterator[str]:
+    """Less a last one that is torn. Raises `ValueError` once there are far too many."""
+    above, count = list[str](), 0
+    while line := text.readline(_MAX_BYTES_PER_TIME):
+        count += 1
+        if count > 2 * frames + 100 or len(line) == _MAX_BYTES_PER_TIME:
+            raise ValueError("the file is too long")
+        if not line.endswith("\n"):
+            is_torn = state.is_cut or not looks_whole(line.strip('" '), above)
+            state.is_cut = is_torn or count < frames
+            if is_torn:
+                return
+        above = [*above[-8:], line.strip('" \n')]
+        if above[-1].strip(","):
+            yield line

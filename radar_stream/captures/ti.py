@@ -49,6 +49,7 @@ class TiCapture:
         self.profile = profile
         self.counters = Counters()
         """Of the latest pass, as far as it has come."""
+        self.progress = 0.0
 
     def __iter__(self) -> Iterator[PointCloud]:
         """Times are on the board's clock, from 0."""
@@ -97,7 +98,9 @@ class TiCapture:
         head = b""
         try:
             with self.path.open("rb") as file:
+                size = os.fstat(file.fileno()).st_size
                 while chunk := file.read(_CHUNK_BYTES):
+                    self.progress = min((counters.received_bytes + len(chunk)) / max(size, 1), 1)
                     head = head or chunk
                     yield from parser.feed(chunk)
                     if not counters.frames and counters.received_bytes >= _MAX_BYTES_BEFORE_A_FRAME:
