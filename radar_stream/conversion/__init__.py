@@ -1,0 +1,1 @@
+"""Captures and trajectories in other formats. See docs/converting.md."""
