@@ -22,7 +22,7 @@ _SHARES = (0.5, 0.6, 0.8, 0.9, 1.1, 1.2, 1.4, 1.5)
 """The drives' lengths, as shares of their mean."""
 
 
-def measure(seconds: float = 120) -> str:
+def measure(seconds: float = 60) -> str:
     """Each run starts with no results, and counts the start of every process."""
     rng, body = np.random.default_rng(5), motion.circuit(seconds * max(_SHARES), 1.0)
     radar = RadarModel.from_profile(default_profile())

@@ -12,6 +12,7 @@ from radar_drivers.errors import InputError
 from radar_stream.captures.drive import DOPPLER_FILE, RIG_FILE
 from radar_stream.captures.fusion import CONFIG_FILE, SAMPLES_FILE, TIMES_FILE, find_sensor_folders
 from radar_stream.captures.ros.bag import SUFFIXES, find_bag_files, looks_like_bag
+from radar_stream.captures.sniffing import kind_of
 from radar_stream.captures.ti import HEAD_BYTES
 from radar_stream.recording.files import find_parts, numbered_files
 from radar_stream.settings import DeviceName
@@ -19,6 +20,7 @@ from radar_stream.table import has_columns
 
 Kind = Literal["recording", "bag", "drive", "csv", "fusion", "ti"]
 
+_KINDS: dict[str, Kind] = {"folder": "drive", "bag": "bag", "table": "csv"}
 _POINT_COLUMNS = ("x", "y", "doppler")
 _RADAR_TABLES = ("radar.csv", "radar.csv.gz")
 _DRIVE_FILES = (*_RADAR_TABLES, "imu.csv", "imu.csv.gz", RIG_FILE, DOPPLER_FILE)
@@ -98,8 +100,7 @@ def find_sources(paths: Iterable[Path]) -> list[Source]:
     """Each capture once. A path that gives none is kept, so that its replay says what is wrong."""
     found: dict[str, Source] = {}
     for path in paths:
-        fallback = Source(path, "drive" if _is_folder(path) else "ti")
-        for source in list(_search(path)) or [fallback]:
+        for source in list(_search(path)) or [Source(path, _given_kind(path))]:
             found.setdefault(source.identity, source)
     return list(found.values())
 
@@ -150,6 +151,12 @@ def _file_kind(path: Path) -> Kind | None:
     if MAGIC in head:
         return "ti"
     return "csv" if has_columns(path, _POINT_COLUMNS) else by_name
+
+
+def _given_kind(path: Path) -> Kind:
+    with suppress(OSError, InputError):
+        return _KINDS.get(kind_of(path), "ti")
+    return "ti"
 
 
 def _is_folder(path: Path) -> bool:

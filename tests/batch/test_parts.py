@@ -62,6 +62,8 @@ def test_captures_are_found_once_and_other_files_passed_over(
         ("ros2", "bag"),
     ]
     assert len(found[-1].files()) == 3
+    misnamed = (tmp_path / "ros1.bag").rename(tmp_path / "ros1.old")
+    assert find_sources([misnamed]) == [Source(misnamed, "bag")]
 
 
 def takers(name, part=None, **estimator):
