@@ -18,7 +18,6 @@ from radar_drivers.awr1843 import (
 from radar_drivers.awr1843.commands import ARGUMENT_COUNTS, NUMBER, Command
 from radar_drivers.errors import InputError
 from radar_drivers.serial_link import Tap
-from radar_stream.captures import open_ti_capture
 from radar_stream.devices import Rehearsal
 from radar_stream.readings import Frame, Losses, Reading, Sensor
 from radar_stream.results import PoseResults
@@ -106,6 +105,8 @@ def results(sensor: Sensor) -> PoseResults:
 
 def emulator(capture: Path | None, profile: Path | None, link: Path | None) -> Emulator:
     if capture is not None:
+        from radar_stream.captures import open_ti_capture
+
         return Emulator(looped(open_ti_capture(capture, profile)), link=link)
     from radar_stream.devices.room_tour import laps
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from radar_drivers.bgt60tr13c import Bgt60tr13c, Emulator, default_profile, load_profile, looped
 from radar_drivers.serial_link import Tap
-from radar_stream.captures.fusion import FusionCapture
 from radar_stream.devices import Rehearsal
 from radar_stream.mountings import saved_rotation
 from radar_stream.readings import AdcFrame, Losses, Mounted, Reading, Sensor
@@ -87,6 +86,8 @@ def results(sensor: Sensor) -> GestureResults:
 
 def emulator(capture: Path | None, profile: Path | None, link: Path | None) -> Emulator:
     if capture is not None:
+        from radar_stream.captures.fusion import FusionCapture
+
         return Emulator(looped(FusionCapture(capture, profile)), link=link)
     from radar_stream.devices.hand_show import laps
 

@@ -27,7 +27,9 @@ class Crew:
         taping: Taping | None,
         wiring: Wiring,
         supervisor: str,
+        wanted_kinds: Callable[[str], set[str]],
     ) -> None:
+        self._wanted_kinds = wanted_kinds
         self._plan, self._health, self._wiring = plan, health, wiring
         post: Callable[[str, Callable[[Post], Task]], Post] = partial(
             Post, wiring=wiring, supervisor=supervisor, replaces=plan.is_live
@@ -82,7 +84,9 @@ class Crew:
             health = self._health[radar.sensor.name]
             health.refusal = None
             restart = Restart(health.unused_epoch) if self.is_complete else None
-            return Assignment(radar.sensor, radar.settings, restart)
+            return Assignment(
+                radar.sensor, radar.settings, restart, self._wanted_kinds(radar.sensor.name)
+            )
 
         settings = self._plan.settings
         return WorkerTask(

@@ -7,7 +7,6 @@ from radar_drivers.imu import Arrival, IioImu, ImuReader, ImuSource, SerialImu
 from radar_drivers.imu.text import DEFAULT_BAUD
 from radar_stream.readings import imu_limits
 from radar_stream.rig import ImuPlacement
-from radar_stream.service.imu_socket import SocketImu
 from radar_stream.settings import ImuSettings
 
 
@@ -46,6 +45,8 @@ class ImuInput:
         source = self.settings.source
         match self.settings.kind:
             case "socket":
+                from radar_stream.service.imu_socket import SocketImu
+
                 return SocketImu(source)
             case "iio":
                 return IioImu(source.split(","))

@@ -69,7 +69,9 @@ class _Supervisor:
         self._poller = zmq.Poller()
         self._poller.register(self._inbox.socket, zmq.POLLIN)
         self._poller.register(publisher.socket, zmq.POLLIN)
-        self._crew = Crew(plan, self._health, self._taping, wiring, self._inbox.endpoint)
+        self._crew = Crew(
+            plan, self._health, self._taping, wiring, self._inbox.endpoint, publisher.wanted_kinds
+        )
         cleanup.enter_context(closing(self._crew))
         self._to_workers: dict[Post, Outbox] = {}
         self._unaware: set[Post] = set()

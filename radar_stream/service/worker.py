@@ -26,6 +26,7 @@ class Assignment:
     settings: EstimatorSettings
     restart: Restart | None
     """Given to a worker that takes over from another."""
+    wanted_kinds: set[str]
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class WorkerTask:
     def run(self, station: Station) -> None:
         models = Models()
         seats = {each.sensor.name: _Seat(each, models, self) for each in self.assignments}
-        wanted: dict[str, set[str]] = {}
+        wanted = {each.sensor.name: each.wanted_kinds for each in self.assignments}
         for seat in seats.values():
             for item in seat.open():
                 station.send(item)

@@ -55,6 +55,7 @@ class Bgt60tr13c:
         self.trouble: str | None = None
         """Why `read` is starting the board again, until that has brought a frame."""
         self._port = port
+        self._port_has_failed = False
         self._uuid = None if uuid is None else _canonical(uuid)
         self._patience_s = patience_s
         self._silence_s = max(patience_s, _SILENT_PERIODS * profile.chirps.frame_period_s)
@@ -133,7 +134,11 @@ class Bgt60tr13c:
 
     def _connect(self) -> None:
         with ExitStack() as stack:
-            bridge, self.identity = self._choose_board(stack)
+            try:
+                bridge, self.identity = self._choose_board(stack)
+            except DeviceError:
+                self._port_has_failed = True
+                raise
             bridge.reset_chip()
             self._start(bridge)
             stack.pop_all()
@@ -166,7 +171,7 @@ class Bgt60tr13c:
     def _ports(self) -> list[str]:
         if self._port is None:
             return find_ports(self._usb_backend)
-        if self.last_seen:
+        if self.last_seen and self._port_has_failed:
             with suppress(DeviceError):
                 return list(dict.fromkeys([self._port, *find_ports(self._usb_backend)]))
         return [self._port]
