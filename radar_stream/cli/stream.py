@@ -29,7 +29,13 @@ def show_stream(
         else:
             say(f"{message.kind}/{message.sensor}/ {message_text(message)}")
     if subscriber.missed:
-        say(f"Fell behind, and missed {subscriber.missed} messages.", sys.stderr)
+        warn(f"Missed {subscriber.missed} messages in all.")
+    if subscriber.expired:
+        warn(f"Dropped {subscriber.expired} gestures that were too old.")
+
+
+def warn(line: str) -> None:
+    say(line, sys.stderr)
 
 
 def _until_stopped(
@@ -44,7 +50,13 @@ def _until_stopped(
             silence_s = time.monotonic() - heard_s
             complaint = f"no message from {subscriber.endpoint} in {silence_s:.1f} s"
             if silence_s >= timeout_s:
-                raise RadarError(f"{complaint}: is a service publishing there?") from None
+                raise RadarError(f"{complaint}: {_cause(subscriber)}") from None
             if silence_s >= _HINT_AFTER_S and not hinted:
-                say(f"Still waiting: {complaint}.", sys.stderr)
+                warn(f"Still waiting: {complaint}: {_cause(subscriber)}")
                 hinted = True
+
+
+def _cause(subscriber: Subscriber[Message]) -> str:
+    if subscriber.alive:
+        return "the service is running, but has sent nothing of that kind"
+    return subscriber.problem or "is a service publishing there?"

@@ -1,24 +1,25 @@
 """An IMU that another program publishes as `imu` messages. See docs/imu.md."""
 
 import time
+from itertools import islice
 from typing import Annotated, Any
 
 import msgspec
 import numpy as np
-import zmq
 
+from radar_drivers.errors import InputError
 from radar_drivers.imu import Arrival
 from radar_drivers.imu.source import NOTHING, Table
-from radar_stream.client import connect
+from radar_stream.link import Link, Target
 from radar_stream.messages import VERSION, Imu, topic, unpack_array
-from radar_stream.service.endpoints import local_peer
+from radar_stream.service.endpoints import connectable, is_local
 
 MAX_MESSAGE_BYTES = 128 << 10
 MAX_MESSAGE_SAMPLES = 1000
 
 _MAX_MESSAGES_PER_READ = 256
 _MAX_AGE_S = 3600
-_RENEW_AFTER_S = 2.0
+_FOLLOW_S = 2.0
 
 _Numbers = float | list[float | list[float]] | dict[str, Any]
 
@@ -37,37 +38,39 @@ class SocketImu:
     """Follows the first sensor that it hears, until that falls silent."""
 
     def __init__(self, endpoint: str) -> None:
-        self._endpoint = local_peer(endpoint)
-        self._subscribe()
+        if not is_local(endpoint):
+            raise InputError(
+                f"will not read from {endpoint}, as messages are not encrypted: "
+                "publish the IMU on this machine, at tcp://127.0.0.1:PORT or ipc://PATH"
+            )
+        target = Target(connectable(endpoint))
+        self._link = Link(target, [topic(Imu.kind)], max_bytes=MAX_MESSAGE_BYTES)
+        self._topic: bytes | None = None
+        self._follow_until_s = 0.0
 
     def read(self) -> Arrival:
-        arrivals: list[Arrival] = []
-        while len(arrivals) < _MAX_MESSAGES_PER_READ and self._socket.poll(0):
-            arrivals.append(self._receive())
-        if time.monotonic() > self._renew_s:
-            # After one oversized message, ZeroMQ never connects this socket again.
-            self.close()
-            self._subscribe()
+        messages = islice(iter(self._link.read, None), _MAX_MESSAGES_PER_READ)
+        arrivals = [self._decode(parts) for parts in messages]
+        if time.monotonic() > self._follow_until_s:
+            self._topic = None
+        breaks = self._link.breaks
+        self._link.mend()
+        if self._link.breaks > breaks:
+            complaint = f"A message was garbled, or over {MAX_MESSAGE_BYTES >> 10} KiB."
+            arrivals.append(Arrival(skipped=1, complaint=complaint))
         return Arrival.joined(arrivals) if arrivals else NOTHING
 
     def close(self) -> None:
-        self._socket.close()
+        self._link.close()
 
-    def _subscribe(self) -> None:
-        self._socket: zmq.Socket[bytes] = connect(self._endpoint, MAX_MESSAGE_BYTES)
-        self._socket.subscribe(topic(Imu.kind))
-        self._topic: bytes | None = None
-        self._renew_s = time.monotonic() + _RENEW_AFTER_S
-
-    def _receive(self) -> Arrival:
-        parts = self._socket.recv_multipart()
+    def _decode(self, parts: list[bytes]) -> Arrival:
         if self._topic not in (None, parts[0]):
             return Arrival(skipped=1)
         try:
             arrival = decode_samples(parts, time.monotonic_ns(), time.time_ns())
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
             return Arrival(skipped=1, complaint=f"Its messages are invalid: {error!s:.100}.")
-        self._topic, self._renew_s = parts[0], time.monotonic() + _RENEW_AFTER_S
+        self._topic, self._follow_until_s = parts[0], time.monotonic() + _FOLLOW_S
         return arrival
 
 

@@ -1,28 +1,53 @@
-"""The service's one outward socket."""
+"""The one outward socket of a service or a proxy."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import logging
+from collections.abc import Iterator, Sequence, Set
+from contextlib import ExitStack, closing, contextmanager
 
 import zmq
 
-from radar_stream.messages import KINDS, FrameMessage, M, Sequencer, encode, topic
+from radar_stream.messages import (
+    KINDS,
+    MAX_MESSAGE_BYTES,
+    MAX_NAME_LENGTH,
+    FrameMessage,
+    M,
+    Sequencer,
+    encode,
+    topic,
+)
+from radar_stream.service.access import check_access, guard
 from radar_stream.service.endpoints import bound
+from radar_stream.service.peers import Peers
 from radar_stream.settings import AccessSettings
+
+log = logging.getLogger(__name__)
 
 QUEUE_MESSAGES = 1000
 """Per subscriber. Past it, that subscriber loses the newest messages and sees a gap in `seq`."""
+HEARTBEAT_MS = 2000
+HEARTBEAT_TIMEOUT_MS = 10_000
+MAX_REQUEST_BYTES = 1024
 
 _FLUSH_MS = 1000
+_HANDSHAKE_MS = 10_000
+_REQUESTS_PER_READ = 256
 _THIS_MACHINE = AccessSettings()
-_MAX_SUBSCRIPTION_BYTES = 1024
+_SUBSCRIBE, _CANCEL = b"\x01", b"\x00"
+_KIND_PREFIXES = tuple(map(topic, KINDS))
+_MAX_TOPIC_BYTES = max(map(len, _KIND_PREFIXES)) + 4 * MAX_NAME_LENGTH + 1
 
 
 class Publisher:
     """Sends without ever waiting, and knows which topics have a subscriber."""
 
-    def __init__(self, socket: "zmq.Socket[bytes]", endpoint: str) -> None:
+    def __init__(self, socket: "zmq.Socket[bytes]", endpoint: str, peers: Peers) -> None:
         self.socket = socket
         self.endpoint = endpoint
+        self.peers = peers
+        self.oversized = 0
+        """Messages that were not sent, as they would have cut every subscriber off."""
+        self._idle_subscriptions = 0
         self._prefixes: set[bytes] = set()
         self._sequencer = Sequencer()
 
@@ -30,34 +55,92 @@ class Publisher:
     def run(self) -> str:
         return self._sequencer.run
 
+    @property
+    def rejected(self) -> int:
+        """Connections that were refused or broke a rule, and subscriptions that fit no topic."""
+        return self.peers.rejected + self._idle_subscriptions
+
+    @property
+    def prefixes(self) -> Set[bytes]:
+        return self._prefixes
+
     def publish(self, message: M, to_unix_ns: int) -> M:
         """Send a message whose times are on the monotonic clock, and return it as sent."""
         message = self._sequencer.number(message)
         message.stamp_ns += to_unix_ns
         if isinstance(message, FrameMessage):
             message.received_ns += to_unix_ns
-        self.socket.send_multipart(encode(message))
+        self.send(encode(message))
         return message
 
+    def send(self, parts: Sequence[bytes]) -> None:
+        """Send an encoded message as it is."""
+        if len(parts[1]) <= MAX_MESSAGE_BYTES:
+            self.peers.note_sending(len(parts[1]))
+            self.socket.send_multipart(parts)
+            return
+        if not self.oversized:
+            log.warning("Not publishing %r: it is over %d bytes.", parts[0], MAX_MESSAGE_BYTES)
+        self.oversized += 1
+
     def wanted_kinds(self, sensor: str) -> set[str]:
-        prefixes = tuple(self._prefixes)
-        return {kind for kind in KINDS if topic(kind, sensor).startswith(prefixes)}
+        return {kind for kind in KINDS if self._is_wanted(topic(kind, sensor))}
 
     def read_subscription(self) -> None:
-        """Take in one change: ZeroMQ tells of a prefix's first subscriber, and of its last."""
-        change = self.socket.recv()
-        if change.startswith(b"\x01"):
-            self._prefixes.add(change[1:])
-        elif change.startswith(b"\x00"):
-            self._prefixes.discard(change[1:])
+        """Take in what subscribers have sent, but so little of a flood that the caller goes on."""
+        for _ in range(_REQUESTS_PER_READ):
+            if not self.socket.poll(0):
+                return
+            request = self.socket.recv(copy=False)
+            self.peers.follow_connections()
+            self._take(request)
+
+    def _take(self, request: zmq.Frame) -> None:
+        """ZeroMQ tells of each subscriber to a prefix, but only of the last one to leave it."""
+        verb, prefix = request.bytes[:1], request.bytes[1:]
+        if verb == _CANCEL:
+            self._prefixes.discard(prefix)
+            self.peers.note_unwanted(prefix)
+        elif verb != _SUBSCRIBE or len(prefix) > _MAX_TOPIC_BYTES:
+            self.peers.note_request(request, None)
+        else:
+            self.peers.note_request(request, prefix)
+            if any(prefix.startswith(kind) or kind.startswith(prefix) for kind in _KIND_PREFIXES):
+                self._prefixes.add(prefix)
+            else:
+                self._idle_subscriptions += 1
+
+    def _is_wanted(self, name: bytes) -> bool:
+        return any(name[:length] in self._prefixes for length in range(len(name) + 1))
 
 
 @contextmanager
 def open_publisher(endpoint: str, access: AccessSettings = _THIS_MACHINE) -> Iterator[Publisher]:
-    # A context of its own, so that leaving waits for the last messages to go out.
-    with zmq.Context() as context, context.socket(zmq.XPUB) as socket:
-        socket.linger = _FLUSH_MS
-        socket.sndhwm = QUEUE_MESSAGES
-        socket.maxmsgsize = _MAX_SUBSCRIPTION_BYTES
-        with bound(socket, endpoint) as address:
-            yield Publisher(socket, address)
+    check_access(endpoint, access)
+    with ExitStack() as cleanup:
+        # A context of its own, so that leaving waits for the last messages to go out.
+        context = zmq.Context()
+        cleanup.callback(context.term)
+        socket = cleanup.enter_context(context.socket(zmq.XPUB))
+        _set_limits(socket)
+        if endpoint.startswith("tcp://"):
+            _set_heartbeats(socket)
+        peers = cleanup.enter_context(closing(Peers(socket, guard(socket, access))))
+        yield Publisher(socket, cleanup.enter_context(bound(socket, endpoint)), peers)
+
+
+def _set_limits(socket: "zmq.Socket[bytes]") -> None:
+    socket.linger = _FLUSH_MS
+    socket.sndhwm = QUEUE_MESSAGES
+    socket.maxmsgsize = MAX_REQUEST_BYTES
+    socket.handshake_ivl = _HANDSHAKE_MS
+    socket.setsockopt(zmq.XPUB_VERBOSE, 1)
+
+
+def _set_heartbeats(socket: "zmq.Socket[bytes]") -> None:
+    socket.heartbeat_ivl = HEARTBEAT_MS
+    socket.heartbeat_timeout = HEARTBEAT_TIMEOUT_MS
+    socket.heartbeat_ttl = HEARTBEAT_TIMEOUT_MS  # With this, subscribers notice a dead host too.
+    # libzmq 4.3.5 aborts the process if a heartbeat falls due on a connection that was reset while
+    # its incoming queue was full. So that queue has no limit here, and `Peers` stops a flood.
+    socket.rcvhwm = 0

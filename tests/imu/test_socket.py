@@ -79,13 +79,23 @@ def test_only_this_machines_endpoints_are_taken(endpoint):
         SocketImu(endpoint)
 
 
-def test_it_survives_bad_and_oversized_messages(publisher, until, monkeypatch):
-    monkeypatch.setattr(imu_socket, "_RENEW_AFTER_S", 0.5)
-
+def test_it_survives_bad_and_oversized_messages(publisher, until):
     def send(payload):
         return lambda: publisher.send_multipart([b"imu/a/", payload])
 
     with closing(SocketImu(publisher.last_endpoint.decode())) as imu:
         assert "invalid" in until(lambda: imu.read().complaint, send(b"\xc1"))
         send(bytes(2 * MAX_MESSAGE_BYTES))()
+        until(lambda: "128 KiB" in (imu.read().complaint or ""))
         assert until(lambda: imu.read().readings.tolist(), send(msgpack.packb(SAMPLE)))[0][5] == 0.5
+
+
+def test_it_follows_one_name_until_that_is_silent(publisher, until, monkeypatch):
+    def send(name):
+        return lambda: publisher.send_multipart([name, msgpack.packb(SAMPLE)])
+
+    with closing(SocketImu(publisher.last_endpoint.decode())) as imu:
+        monkeypatch.setattr(imu_socket, "_FOLLOW_S", 0.5)
+        until(lambda: len(imu.read().readings), send(b"imu/a/"))
+        until(lambda: imu.read().skipped, lambda: (send(b"imu/a/")(), send(b"imu/b/")()))
+        until(lambda: (got := imu.read()).skipped == 0 < len(got.readings), send(b"imu/b/"))

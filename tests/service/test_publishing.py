@@ -13,9 +13,10 @@ from radar_stream.service.publisher import open_publisher
 PATIENCE_S = 60
 
 
-def await_subscription(publisher):
-    assert publisher.socket.poll(PATIENCE_S * 1000)
-    publisher.read_subscription()
+def await_wanted(publisher, sensor, *kinds):
+    while publisher.wanted_kinds(sensor) != set(kinds):
+        assert publisher.socket.poll(PATIENCE_S * 1000)
+        publisher.read_subscription()
 
 
 @pytest.fixture
@@ -27,21 +28,23 @@ def publisher():
 @pytest.fixture
 def poses(publisher):
     with Subscriber(Pose, endpoint=publisher.endpoint, sensor="radar") as subscriber:
-        await_subscription(publisher)
+        await_wanted(publisher, "radar", "pose", "status")
         yield subscriber
 
 
 def test_publishing_puts_on_unix_time(publisher, poses, make_pose):
     now_ns = time.monotonic_ns()
-    sent = publisher.publish(make_pose(stamp_ns=now_ns - 5, received_ns=now_ns))
+    sent = publisher.publish(
+        make_pose(stamp_ns=now_ns - 5, received_ns=now_ns), time.time_ns() - now_ns
+    )
     assert poses.receive(PATIENCE_S) == sent
     assert sent.received_ns - sent.stamp_ns == 5
     assert sent.stamp_ns / 1e9 == pytest.approx(time.time(), abs=3600)
 
 
 def test_the_client_gets_only_its_sensor(publisher, poses, make_pose):
-    publisher.publish(make_pose(sensor="radar2"))
-    publisher.publish(make_pose(sensor="radar"))
+    publisher.publish(make_pose(sensor="radar2"), 0)
+    publisher.publish(make_pose(sensor="radar"), 0)
     assert next(iter(poses)).sensor == "radar"
 
 
@@ -53,7 +56,7 @@ def test_the_client_times_out(poses):
 def test_the_client_skips_and_counts_invalid_messages(publisher, poses, make_pose):
     publisher.socket.send_multipart([b"pose/radar/", b"\xc1"])
     publisher.socket.send_multipart([b"pose/radar/"])
-    sent = publisher.publish(make_pose())
+    sent = publisher.publish(make_pose(), 0)
     assert poses.receive(PATIENCE_S) == sent
     assert poses.rejected == 2
 
@@ -73,26 +76,23 @@ def test_the_client_refuses_what_is_no_endpoint():
 def test_a_stalled_subscriber_does_not_hold_up_the_publisher(publisher, poses, make_pose):
     pose = make_pose(quality="x" * 10_000)
     for _ in range(10_000):
-        publisher.publish(pose)
+        publisher.publish(pose, 0)
     while not poses.missed:
         poses.receive(PATIENCE_S)
-        publisher.publish(pose)
+        publisher.publish(pose, 0)
     assert poses.missed < 10_000
 
 
 def test_the_publisher_knows_what_is_wanted(publisher):
     with Subscriber(Projection, endpoint=publisher.endpoint, sensor="front"):
-        await_subscription(publisher)
-        assert publisher.wanted_kinds("front") == {"projection"}
+        await_wanted(publisher, "front", "projection", "status")
         assert publisher.wanted_kinds("rear") == set()
-    await_subscription(publisher)
-    assert publisher.wanted_kinds("front") == set()
+    await_wanted(publisher, "front")
 
 
 @pytest.mark.parametrize("host", ["*", "0.0.0.0", "[::]", "192.0.2.1", "eth0", "127.0.0.1.invalid"])
-def test_only_loopback_is_accepted(host):
-    with pytest.raises(InputError, match="not encrypted"):
-        endpoints.local_peer(f"tcp://{host}:5556")
+def test_only_loopback_is_local(host):
+    assert not endpoints.is_local(f"tcp://{host}:5556")
 
 
 @pytest.mark.parametrize(
@@ -119,8 +119,8 @@ def test_a_second_ipc_bind_leaves_the_first_working(socket_path, make_pose):
         with pytest.raises(EndpointInUseError), open_publisher(endpoint):
             pass
         with Subscriber(Pose, endpoint=endpoint) as poses:
-            await_subscription(first)
-            assert first.publish(make_pose()) == poses.receive(PATIENCE_S)
+            await_wanted(first, "radar", "pose", "status")
+            assert first.publish(make_pose(), 0) == poses.receive(PATIENCE_S)
     assert not socket_path.exists()
 
 

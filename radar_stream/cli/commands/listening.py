@@ -1,6 +1,7 @@
 """The commands that subscribe to a service."""
 
 import math
+from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
@@ -23,6 +24,11 @@ def listen(
     count: Annotated[int | None, Parameter(validator=positive)] = None,
     timeout: Positive = None,
     json: bool = False,
+    newest: bool = False,
+    max_gesture_age_s: Positive = None,
+    key: Path | None = None,
+    server_key: Path | None = None,
+    insecure: bool = False,
 ) -> None:
     """Print what a service publishes, a line for each message.
 
@@ -40,11 +46,31 @@ def listen(
         Fail after this many seconds without a message.
     json
         Print every field, as one JSON object a line.
+    newest
+        When printing falls behind, skip to the newest message of each topic. No gesture is skipped.
+    max_gesture_age_s
+        Drop gestures older than this, in place of 1 s.
+    key
+        Your secret key, from `radar-stream keygen`.
+    server_key
+        The service's public key.
+    insecure
+        Read from another machine with no encryption.
     """
     stop = stop_on_signals()
-    from radar_stream.cli.stream import show_stream
-    from radar_stream.client import Subscriber
+    from radar_stream.cli.stream import show_stream, warn
+    from radar_stream.client import MAX_GESTURE_AGE_S, Subscriber
     from radar_stream.messages import KINDS
 
-    with Subscriber(*(KINDS[each] for each in kind), endpoint=endpoint, sensor=name) as subscriber:
+    with Subscriber(
+        *(KINDS[each] for each in kind),
+        endpoint=endpoint,
+        sensor=name,
+        newest=newest,
+        max_gesture_age_s=max_gesture_age_s or MAX_GESTURE_AGE_S,
+        key=key,
+        server_key=server_key,
+        insecure=insecure,
+        report=warn,
+    ) as subscriber:
         show_stream(subscriber, stop, count, timeout or math.inf, as_json=json)

@@ -1,0 +1,158 @@
+"""The connections to a publisher, and what each may cost.
+
+ZeroMQ counts a subscriber's queue in messages, whatever their size, takes any number of
+subscriptions, and checks a key only once. Nor can it drop a single peer, so that is done beneath
+it, by shutting the connection down. A subscriber connects again by itself.
+"""
+
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+
+import zmq
+
+from radar_stream.keys import AllowList
+from radar_stream.socket_events import HANDSHAKE_FAILED, SocketEvents
+
+MAX_PEERS = 256
+MAX_SUBSCRIPTIONS = 1024
+"""Of one peer."""
+MAX_REQUESTS_PER_S = 4 * MAX_SUBSCRIPTIONS
+MAX_BACKLOG_BYTES = 64 << 20
+"""What may be published while a peer takes nothing. Peers share messages, so it bounds them all."""
+
+_BACKLOG_STEP_BYTES = 1 << 20
+_REVIEW_PERIOD_S = 0.1
+
+
+@dataclass
+class _Peer:
+    key: bytes | None = None
+    prefixes: set[bytes] = field(default_factory=set)
+    has_spoken: bool = False
+    second: int = 0
+    requests_in_second: int = 0
+    backlog_bytes: int = 0
+
+
+class Peers:
+    """Known by their connections' descriptors. Make it before the socket binds."""
+
+    def __init__(self, listener: "zmq.Socket[bytes]", allowed: AllowList | None) -> None:
+        self.rejected = 0
+        """Failed handshakes, and peers that were dropped for breaking a rule."""
+        self.stalled = 0
+        """Peers that were dropped for not reading."""
+        self._allowed = allowed
+        self._peers: dict[int, _Peer] = {}
+        self._unweighed_bytes = 0
+        self._review_due_s = 0.0
+        events = zmq.Event.ACCEPTED | zmq.Event.DISCONNECTED | HANDSHAKE_FAILED
+        self._events = SocketEvents(listener, events)
+
+    def __len__(self) -> int:
+        return len(self._peers)
+
+    def note_request(self, request: zmq.Frame, prefix: bytes | None) -> None:
+        """Charge a subscription to its sender. With no prefix, it is something else."""
+        descriptor = _sender(request)
+        if descriptor is None or (peer := self._peers.get(descriptor)) is None:
+            return
+        if peer.second != (second := int(time.monotonic())):
+            peer.second, peer.requests_in_second = second, 0
+        peer.requests_in_second += 1
+        peer.has_spoken = True
+        if self._allowed is not None:
+            peer.key = str(request.get("User-Id")).encode()
+        if prefix is not None:
+            peer.prefixes.add(prefix)
+        is_greedy = (
+            len(peer.prefixes) > MAX_SUBSCRIPTIONS or peer.requests_in_second > MAX_REQUESTS_PER_S
+        )
+        if prefix is None or is_greedy or self._is_revoked(peer):
+            self._reject(descriptor)
+
+    def note_unwanted(self, prefix: bytes) -> None:
+        for peer in self._peers.values():
+            peer.prefixes.discard(prefix)
+
+    def note_sending(self, size_bytes: int) -> None:
+        self._unweighed_bytes += size_bytes
+        if time.monotonic() >= self._review_due_s:
+            self.review()
+        if self._unweighed_bytes >= _BACKLOG_STEP_BYTES:
+            self._drop_the_stalled()
+
+    def follow_connections(self) -> None:
+        for event, descriptor in self._events.read():
+            if event == zmq.Event.ACCEPTED:
+                self._peers[descriptor] = _Peer()
+            elif event == zmq.Event.DISCONNECTED:
+                self._peers.pop(descriptor, None)
+            else:
+                self.rejected += 1
+        while len(self._peers) > MAX_PEERS:
+            # Connections that say nothing must not keep a subscriber out.
+            mute = (descriptor for descriptor, peer in self._peers.items() if not peer.has_spoken)
+            self._reject(next(mute, next(reversed(self._peers))))
+
+    def close(self) -> None:
+        self._events.close()
+
+    def review(self) -> None:
+        self._review_due_s = time.monotonic() + _REVIEW_PERIOD_S
+        self.follow_connections()
+        for descriptor in [each for each, peer in self._peers.items() if self._is_revoked(peer)]:
+            self._reject(descriptor)
+
+    def _is_revoked(self, peer: _Peer) -> bool:
+        return self._allowed is not None and peer.key is not None and peer.key not in self._allowed
+
+    def _drop_the_stalled(self) -> None:
+        """A queue grows only while the system takes no more bytes for its connection."""
+        self.follow_connections()
+        ready = dict(zmq.zmq_poll([(descriptor, zmq.POLLOUT) for descriptor in self._peers], 0))
+        for descriptor, peer in list(self._peers.items()):
+            if ready.get(descriptor, 0) & zmq.POLLOUT:
+                peer.backlog_bytes //= 2  # Not cleared: a peer that trickles has room at times.
+            else:
+                peer.backlog_bytes += self._unweighed_bytes
+            if peer.backlog_bytes > MAX_BACKLOG_BYTES:
+                self.stalled += 1
+                self._drop(descriptor)
+        self._unweighed_bytes = 0
+
+    def _reject(self, descriptor: int) -> None:
+        self.rejected += 1
+        self._drop(descriptor)
+
+    def _drop(self, descriptor: int) -> None:
+        """ZeroMQ tells of a connection's end before it frees the descriptor for other uses.
+
+        So a copy that was taken before the news of an end is of this peer's connection.
+        """
+        del self._peers[descriptor]
+        with suppress(OSError), _copy(descriptor) as connection:
+            if not self._events.tells_of(zmq.Event.DISCONNECTED, descriptor):
+                connection.shutdown(socket.SHUT_RDWR)
+
+
+@contextmanager
+def _copy(descriptor: int) -> Iterator[socket.socket]:
+    copy = socket.dup(descriptor)
+    try:
+        connection = socket.socket(fileno=copy)
+    except OSError:
+        socket.close(copy)
+        raise
+    with connection:
+        yield connection
+
+
+def _sender(request: zmq.Frame) -> int | None:
+    try:
+        return int(request.get(zmq.SRCFD))
+    except zmq.ZMQError:
+        return None

@@ -1,0 +1,114 @@
+"""What subscribers can and cannot do to a publisher."""
+
+import socket
+from contextlib import suppress
+
+import psutil
+import pytest
+import zmq
+
+from radar_stream.messages import MAX_MESSAGE_BYTES, Adc, Pose
+from radar_stream.service import peers
+from radar_stream.service import publisher as publishing
+from radar_stream.service.peers import MAX_BACKLOG_BYTES, MAX_SUBSCRIPTIONS
+
+NO_RETRY = {"reconnect_ivl": -1}
+
+
+@pytest.fixture(params=["tcp", "ipc"])
+def either(request, serve, folder):
+    return serve() if request.param == "tcp" else serve(f"ipc://{folder}/a")
+
+
+def test_a_stalled_subscriber_holds_bounded_memory(either, join, plain, make, until):
+    reader = join(either, Adc, sensor="radar")
+    plain(either.endpoint, b"adc", rcvhwm=1)
+    until(lambda: b"adc" in either.prefixes, either.read_subscription)
+    large, process = make.adc(MAX_MESSAGE_BYTES - 1000), psutil.Process()
+    before_bytes = process.memory_info().rss
+    for seq in range(100):
+        either.publish(large, 0)
+        assert reader.receive(60).seq == seq
+        assert process.memory_info().rss - before_bytes < 3 * MAX_BACKLOG_BYTES
+    assert (either.peers.stalled, either.rejected) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    "requests",
+    [
+        [b"hello"],
+        [b""],
+        [b"\x01pose/" + b"a" * 500],
+        [b"\x01pose/%d/" % number for number in range(MAX_SUBSCRIPTIONS + 1)],
+    ],
+    ids=["no subscription", "empty", "long", "many"],
+)
+def test_a_peer_that_breaks_a_rule_is_dropped_alone(either, join, plain, make, until, requests):
+    poses = join(either, Pose)
+    rude = plain(either.endpoint, kind=zmq.XSUB, sndhwm=0, **NO_RETRY)
+    for request in requests:
+        rude.send(request)
+    until(lambda: either.rejected, either.read_subscription)
+    until(lambda: either.prefixes == {b"pose/", b"status/"}, either.read_subscription)
+    assert either.publish(make.pose(), 0) == poses.receive(60)
+    assert (either.rejected, len(either.peers)) == (1, 1)
+
+
+def test_a_flood_of_subscriptions_is_cut_off(publisher, plain, until, monkeypatch):
+    monkeypatch.setattr(peers, "MAX_REQUESTS_PER_S", 20)
+    rude = plain(publisher.endpoint, kind=zmq.XSUB, **NO_RETRY)
+
+    def flood():
+        for _ in range(50):
+            rude.send(b"\x01pose/")
+        publisher.read_subscription()
+
+    until(lambda: publisher.rejected, flood)
+    until(lambda: not publisher.prefixes, publisher.read_subscription)
+
+
+def test_an_oversized_subscription_ends_its_connection(publisher, plain, until):
+    rude = plain(publisher.endpoint, b"pose/", **NO_RETRY)
+    until(lambda: publisher.prefixes, publisher.read_subscription)
+    rude.subscribe(b"pose/" + bytes(100_000))
+    until(lambda: not publisher.prefixes, publisher.read_subscription)
+
+
+def test_a_subscription_that_fits_no_topic_is_counted(publisher, plain, until):
+    plain(publisher.endpoint, b"poses/", b"po")
+    until(lambda: publisher.rejected and publisher.prefixes, publisher.read_subscription)
+    assert publisher.wanted_kinds("radar") == {"pose", "points"}
+    assert len(publisher.peers) == 1
+
+
+def test_mute_connections_keep_no_subscriber_out(publisher, join, cleanup, make, monkeypatch):
+    monkeypatch.setattr(peers, "MAX_PEERS", 3)
+    address = ("127.0.0.1", int(publisher.endpoint.rpartition(":")[2]))
+    for _ in range(6):
+        cleanup.enter_context(socket.create_connection(address))
+    poses = join(publisher, Pose)
+    assert publisher.publish(make.pose(), 0) == poses.receive(60)
+    assert len(publisher.peers) == 3
+    assert publisher.rejected >= 4
+
+
+def test_heartbeats_find_a_peer_that_no_longer_answers(serve, plain, make, until, monkeypatch):
+    monkeypatch.setattr(publishing, "HEARTBEAT_MS", 50)
+    monkeypatch.setattr(publishing, "HEARTBEAT_TIMEOUT_MS", 500)
+    publisher = serve()
+    plain(publisher.endpoint, b"pose/", rcvhwm=1, **NO_RETRY)
+    until(lambda: publisher.prefixes, publisher.read_subscription)
+    for _ in range(5):  # With its queue full, it reads no ping.
+        publisher.publish(make.pose(), 0)
+    until(lambda: not publisher.prefixes, publisher.read_subscription)
+
+
+def test_what_cannot_be_sent_leaves_only_a_gap(publisher, join, make):
+    client = join(publisher, Adc, Pose)
+    publisher.publish(make.adc(10), 0)
+    publisher.publish(make.adc(MAX_MESSAGE_BYTES), 0)
+    with suppress(AttributeError, TypeError):
+        publisher.publish(make.pose(quality=object()), 0)
+    publisher.publish(make.adc(10), 0)
+    assert [client.receive(60).seq for _ in range(2)] == [0, 2]
+    assert (publisher.oversized, client.missed, client.rejected) == (1, 1, 0)
