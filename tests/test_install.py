@@ -12,13 +12,13 @@ import pytest
 ROOT = Path(__file__).parents[1]
 
 
-def call(*command, cwd):
+def call(*command, cwd, status=0):
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("PYTHON", "GIT_"))}
     result = subprocess.run(
         command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=1200
     )
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
+    assert result.returncode == status, result.stdout + result.stderr
+    return result.stderr if status else result.stdout
 
 
 @pytest.fixture(scope="module")
@@ -60,10 +60,19 @@ def git_url(repository, _folder):
 
 
 @pytest.mark.parametrize("package", [wheel_from_sdist, git_url])
-def test_an_install_runs_the_demo_without_torch(repository, scripts, tmp_path, package):
+def test_an_install_runs_without_torch_and_has_the_service(repository, scripts, tmp_path, package):
     pip = (scripts / "python", "-m", "pip")
     call(*pip, "uninstall", "--yes", "radar-stream", cwd=tmp_path)
     call(*pip, "install", "--no-compile", package(repository, tmp_path), cwd=tmp_path)
     assert "torch" not in call(*pip, "list", cwd=tmp_path)
     demo = ("demo", "--seconds", "2", "--publish", "tcp://127.0.0.1:*")
     assert "position error" in call(scripts / "radar-stream", *demo, cwd=tmp_path)
+
+    install = (scripts / "radar-stream", "install-service", "--root", tmp_path, "--gpu")
+    if scripts.is_relative_to("/tmp"):
+        assert "its sandbox hides /tmp" in call(*install, cwd=tmp_path, status=2)
+    call(*install, "--executable", "/opt/radar-stream/bin/radar-stream", cwd=tmp_path)
+    written = [file.read_text() for file in (tmp_path / "etc").rglob("*") if file.is_file()]
+    sources = [*(ROOT / "systemd").iterdir(), *(ROOT / "drivers/udev").iterdir()]
+    bodies = {text.partition("\n")[2] for text in written}
+    assert bodies == {file.read_text() for file in sources}

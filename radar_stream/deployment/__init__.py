@@ -1,0 +1,1 @@
+"""Sets up the systemd service and the udev rules. See docs/deployment.md."""
