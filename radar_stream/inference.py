@@ -4,10 +4,12 @@ A model file states its task, its format version and its constants in the ONNX m
 """
 
 import ctypes
+import logging
 import os
 import sys
 import time
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -16,9 +18,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radar_drivers.errors import InputError
+from radar_stream.runtimes import REINSTALL, runtime_clash
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read at import, so no call could do this in time
-import onnxruntime
+try:
+    import onnxruntime
+    from onnxruntime import SessionOptions  # an uninstall can leave the folder, with no code
+except ImportError as error:
+    raise InputError(f"ONNX Runtime does not load ({error}).\n{REINSTALL}") from error
+
+log = logging.getLogger(__name__)
 
 Provider = Literal["auto", "cpu", "cuda"]
 Tensors = Mapping[str, NDArray[Any]]
@@ -47,6 +56,7 @@ class Network:
     """A loaded and warmed model. It keeps no state between runs, so radars can share it."""
 
     def __init__(self, path: Path, task: str, provider: Provider = "auto") -> None:
+        _warn_of_clash()
         self.path = path
         model = _read(path)
         self._session = self._open(model, CPU)
@@ -80,7 +90,7 @@ class Network:
         return dict(zip(self.output_names, outputs, strict=True))
 
     def _open(self, model: bytes, provider: str) -> Any:
-        options = onnxruntime.SessionOptions()
+        options = SessionOptions()
         # These networks are small: more threads would spin between frames and gain nothing.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = _QUIET
@@ -115,11 +125,17 @@ class Network:
 
     def _open_cuda(self, model: bytes) -> Any:
         if CUDA not in onnxruntime.get_available_providers():
-            raise InputError("CUDA was asked for, but this build of ONNX Runtime has none")
+            raise InputError(
+                "CUDA was asked for, but this build of ONNX Runtime has none: "
+                "use --provider cpu, or put a build with CUDA in its place"
+            )
         try:
             ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
         except OSError as error:
-            raise InputError("CUDA was asked for, but no NVIDIA driver is installed") from error
+            raise InputError(
+                "CUDA was asked for, but no NVIDIA driver is installed: "
+                "install one, or use --provider cpu"
+            ) from error
         onnxruntime.set_default_logger_severity(_QUIET)
         onnxruntime.preload_dlls()
         session = self._open(model, CUDA)
@@ -127,7 +143,7 @@ class Network:
         if CUDA not in session.get_providers():
             raise InputError(
                 "CUDA was asked for, but did not start: check the GPU with nvidia-smi, "
-                "and install NVIDIA's libraries with the `cuda` extra"
+                "and install NVIDIA's libraries with pip install '.[cuda]'"
             )
         return session
 
@@ -143,6 +159,12 @@ class Network:
                 raise InputError(f"the model {self.path} does not run: {reason}") from error
             times_s.append(time.perf_counter() - start_s)
         return min(times_s)
+
+
+@cache
+def _warn_of_clash() -> None:
+    if clash := runtime_clash():
+        log.warning("%s", clash)
 
 
 def _read(path: Path) -> bytes:

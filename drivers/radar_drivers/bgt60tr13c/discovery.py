@@ -19,6 +19,10 @@ _UNUSABLE: dict[tuple[int | None, int | None], str] = {
 }
 
 
+class NoBoardError(DeviceError):
+    """Nothing of Infineon's is on USB, not even a board that cannot be used."""
+
+
 def find_ports(usb_backend: Any = None) -> list[str]:
     """The serial ports of all baseboards or, if there is none, their places on USB.
 
@@ -34,7 +38,7 @@ def find_ports(usb_backend: Any = None) -> list[str]:
     for usb_id, _ in serial_ports + devices:
         if usb_id in _UNUSABLE:
             raise DeviceError(_UNUSABLE[usb_id])
-    raise DeviceError(
+    raise NoBoardError(
         f"No Infineon radar board is on USB (serial ports: {list_port_names()}). "
         "With a charge-only cable it blinks but never appears: try another cable, or give --port."
     )
