@@ -28,6 +28,8 @@ RADAR_COLUMNS = ("t", "frame", "x", "y", "z", "doppler")
 RIG_FILE, DOPPLER_FILE = "rig.toml", "doppler.toml"
 MAX_EMPTY_FRAMES_IN_A_ROW = 10_000
 
+_COMPANIONS = ("imu.csv", "imu.csv.gz", RIG_FILE)
+
 
 class RadarTable(Capture):
     """A table of points under any name. Nothing that lies beside it is read."""
@@ -58,6 +60,9 @@ class RadarTable(Capture):
         }
 
     def _warnings(self) -> Iterator[str]:
+        beside = [name for name in _COMPANIONS if self._radar_file.with_name(name).exists()]
+        if beside and not isinstance(self, DriveFolder):
+            yield f"A table is read alone: give its folder to use {' and '.join(beside)}."
         for file, state in self._passes.items():
             if state.is_cut:
                 yield f"{file.name} is cut short, and is read up to its last whole row."

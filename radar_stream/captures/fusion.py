@@ -2,9 +2,9 @@
 
 import io
 import math
-import warnings
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -25,6 +25,7 @@ MAX_ARRAY_BYTES = 1 << 40
 _BLOCK_SAMPLES = 1 << 20
 _MAX_HEADER_BYTES = 1 << 14
 _MAX_BYTES_PER_TIME = 64
+_SPARE_LINES = 100
 
 
 def find_sensor_folders(path: Path) -> list[Path]:
@@ -147,23 +148,21 @@ class FusionCapture:
     def _recorded_times_s(self) -> NDArray[np.float64]:
         """One for each frame, except after a crash, which cuts the two files at different times."""
         claimed, self._times = self._array.shape[0], Pass()
-        wrong = InputError(
-            f"{self._times_file} must hold {claimed} times in seconds, one a line, with no header: "
-            "mend it, or remove it to go by the frame period"
-        )
         try:
             with open_text(self._times_file, self._times) as text:
-                lines = _whole_lines(text, claimed, self._times)
-                with warnings.catch_warnings(action="ignore"):  # Of an empty file, refused below.
-                    times_s = np.loadtxt(lines, delimiter=",", quotechar='"', ndmin=1)
+                times_s = np.fromiter(_times_s(text, claimed, self._times), np.float64)
+            fewest = 1 if self.cut_frames or self._times.is_cut else claimed
+            if not fewest <= len(times_s) <= claimed:
+                raise ValueError(f"it holds {len(times_s)}")
         except OSError as error:
-            raise InputError(f"cannot read {self._times_file}: {error.strerror}") from error
+            raise InputError(
+                f"cannot read {self._times_file}: {error.strerror or error}"
+            ) from error
         except (ValueError, zlib.error) as error:
-            raise wrong from error
-        fewest = 1 if self.cut_frames or self._times.is_cut else claimed
-        fits = times_s.ndim == 1 and fewest <= len(times_s) <= claimed
-        if not fits or not (np.abs(times_s) < MAX_TIME_S).all():
-            raise wrong
+            raise InputError(
+                f"{self._times_file} must hold {claimed} times in seconds, one a line, "
+                f"but {error}: mend it, or remove it to go by the frame period"
+            ) from error
         return times_s
 
 
@@ -194,18 +193,25 @@ def _read_header(file: Path) -> _Array:
     return _Array(shape, is_column_major, dtype, head.tell(), size - head.tell())
 
 
-def _whole_lines(text: IO[str], frames: int, state: Pass) -> Iterator[str]:
-    """Less a last one that is torn. Raises `ValueError` once there are far too many."""
-    above, count = list[str](), 0
+def _times_s(text: IO[str], frames: int, state: Pass) -> Iterator[float]:
+    """Less a last one that is torn. Raises `ValueError`."""
+    above, number = list[str](), 0
     while line := text.readline(_MAX_BYTES_PER_TIME):
-        count += 1
-        if count > 2 * frames + 100 or len(line) == _MAX_BYTES_PER_TIME:
-            raise ValueError("the file is too long")
-        if not line.endswith("\n"):
-            is_torn = state.is_cut or not looks_whole(line.strip('" '), above)
-            state.is_cut = is_torn or count < frames
+        number, cell = number + 1, line.strip(' \t\n",;')
+        if number > 2 * frames + _SPARE_LINES or len(line) == _MAX_BYTES_PER_TIME:
+            raise ValueError(f"line {number} is one too many, or too long")
+        if cell and not line.endswith("\n"):
+            is_torn = state.is_cut or not looks_whole(cell, above)
+            state.is_cut = is_torn or number < frames
             if is_torn:
                 return
-        above = [*above[-8:], line.strip('" \n')]
-        if above[-1].strip(","):
-            yield line
+        if cell and not cell.startswith("# "):
+            above = [*above[-_SPARE_LINES:], cell]
+            yield _time_s(cell, number)
+
+
+def _time_s(cell: str, number: int) -> float:
+    with suppress(ValueError):
+        if abs(time_s := float(cell)) < MAX_TIME_S:
+            return time_s
+    raise ValueError(f"line {number} is {cell!r}")

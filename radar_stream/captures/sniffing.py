@@ -14,7 +14,13 @@ from radar_stream.unfinished import GZIP_MAGIC
 Kind = Literal["folder", "bag", "ti-capture", "table", "array", "awr1843", "bgt60tr13c"]
 """A device's name stands for its profile. Any other text passes for a TI one."""
 
-_TABLE_SUFFIXES = (".csv", ".tsv")
+_BY_SUFFIX: dict[str, Kind] = {
+    ".csv": "table",
+    ".tsv": "table",
+    ".json": "bgt60tr13c",
+    ".cfg": "awr1843",
+    **dict.fromkeys(SUFFIXES, "bag"),
+}
 
 
 def kind_of(path: Path) -> Kind:
@@ -31,16 +37,16 @@ def kind_of(path: Path) -> Kind:
         return "ti-capture"
     if looks_like_profile(head):
         return "bgt60tr13c"
+    if b"profileCfg" in head:
+        return "awr1843"
     return "table" if has_columns(path, RADAR_COLUMNS[2:4]) else _by_name(path, head)
 
 
 def _by_name(path: Path, head: bytes) -> Kind:
     """Nothing can read it, so its name says whose error is of most help."""
-    suffixes = {suffix.lower() for suffix in path.suffixes}
-    if suffixes.intersection(_TABLE_SUFFIXES):
-        return "table"
-    if suffixes.intersection(SUFFIXES):
-        return "bag"
+    for suffix in reversed(path.suffixes):
+        if named := _BY_SUFFIX.get(suffix.lower()):
+            return named
     return "awr1843" if head and b"\0" not in head else "ti-capture"
 
 

@@ -1,5 +1,6 @@
 import gzip
 import tracemalloc
+import zlib
 from unittest import mock
 
 import numpy as np
@@ -46,7 +47,7 @@ def quoted(line):
 SPELLINGS = {
     "plain": PLAIN,
     "Windows": "\ufeff" + PLAIN.replace("\n", "\r\n"),
-    "no last newline": PLAIN.strip(),
+    "no last newline": PLAIN.strip() + ".0",
     "capitals": PLAIN.upper(),
     "semicolons": PLAIN.replace(",", ";"),
     "tabs": PLAIN.replace(",", "\t"),
@@ -75,7 +76,7 @@ def test_gzip(tmp_path):
     packed = gzip.compress(PLAIN.encode())
     (tmp_path / "radar.csv.gz").write_bytes(packed)
     assert frames(DriveFolder(tmp_path)) == FRAMES
-    (tmp_path / "radar.csv.gz").write_bytes(packed[:-12])
+    (tmp_path / "radar.csv.gz").write_bytes(packed[:-8] + b"\1" * 8)
     with pytest.raises(InputError, match=r"cannot read .*radar\.csv\.gz"):
         frames(DriveFolder(tmp_path))
     with pytest.raises(InputError, match="keep one"):
@@ -119,11 +120,12 @@ def test_unix_time_keeps_its_microseconds(tmp_path_factory, time_us):
     [
         ("", "no column named t, frame"),
         (HEADER, "no rows"),
+        (HEADER + "0.5,0,1", "cut short in its first row"),
         (PLAIN.replace("doppler", "v"), "no column named doppler"),
         (PLAIN.replace("snr", "X"), "two columns named x"),
         (PLAIN + "\n0.7,2,1,oops,0,0,1\n", "line 6: y is 'oops'"),
         (PLAIN + "#DIV/0!,2,1,0,0,0,1\n", "line 5: t is '#DIV/0!'"),
-        (PLAIN + "0.7,2,1,", "line 5: 4 values under a header of 7"),
+        (PLAIN + "0.7,2,1,\n", "line 5: 4 values under a header of 7"),
         (PLAIN.replace(".", ","), "line 2: 10 values .* decimal commas"),
         (SPELLINGS["decimal commas"] + "0,7;2;1.234;0;0;0;1\n", "line 5: x is '1.234'"),
         (SPELLINGS["semicolons"] + "0.7;2;1,234;0;0;0;1\n", "line 5: x is '1,234'"),
@@ -198,7 +200,7 @@ def imu_times_ms(capture):
 def test_one_absurd_imu_row_costs_only_itself(tmp_path, monkeypatch, row, block_chars):
     monkeypatch.setattr(table, "_BLOCK_CHARS", block_chars)
     rows = [f"0.{tenths},0,0,9.8,0,0,0" for tenths in range(1, 7)]
-    capture = write(tmp_path, PLAIN, "\n".join([*rows[:3], row, *rows[3:]]))
+    capture = write(tmp_path, PLAIN, "\n".join([*rows[:3], row, *rows[3:], ""]))
     assert imu_times_ms(capture) == [100, 200, 300, 400, 500, 600]
     assert capture.describe()["damage"]["dropped_imu_samples"] == 1
 
@@ -225,6 +227,69 @@ def test_an_imu_in_raw_counts_is_refused_and_not_ignored(tmp_path):
 def test_an_imu_on_a_wrong_clock_is_refused(tmp_path, times, complaint):
     with pytest.raises(InputError, match=rf"imu\.csv.*{complaint}"):
         frames(write(tmp_path, PLAIN, "".join(f"{t},0,0,9.8,0,0,0\n" for t in times)))
+
+
+def logged(columns, count, number_format):
+    """A logger's file, and its numbers as they are read when it is whole."""
+    values = np.random.default_rng(0).normal(0, 8, (count, columns))
+    rows = [[format(value, number_format) for value in row] for row in values.tolist()]
+    return [",".join(row) for row in rows], np.array(rows, float)
+
+
+@pytest.mark.parametrize("number_format", [".3f", "", ".6g", ".4e"])
+@pytest.mark.parametrize("columns", [4, 5])
+@pytest.mark.parametrize("tail", ["", "\0" * 20_000], ids=["cut", "zeros"])
+def test_a_torn_last_line_never_gives_a_wrong_value(tmp_path, number_format, columns, tail):
+    cells, values = logged(columns, 30, number_format)
+    header = HEADER if columns == 5 else HEADER.replace(",snr", "")
+    text = header + "".join(f"{i / 10},{i},{row}\n" for i, row in enumerate(cells))
+    last_row = text.rindex("\n", 0, -1) + 1
+    for end in range(last_row + 1, len(text) - 1):
+        capture = write(tmp_path, text[:end] + tail)
+        points = np.concatenate([frame.cloud.points for frame in capture])[:, :columns]
+        assert len(points) == 30 - capture.losses.dropped_points >= 29
+        known = ~np.isnan(points)
+        assert known.sum() >= points.size - 1
+        np.testing.assert_array_equal(points[known], values.astype("f4")[: len(points)][known])
+        assert capture.describe()["warnings"]
+
+
+def test_a_torn_imu_line_is_dropped_and_counted(tmp_path):
+    capture = write(tmp_path, PLAIN, "0.4,0,0,9.8,0,0,0.125\n0.5,0,0,9.8,0,0,0.1")
+    assert imu_times_ms(capture) == [400]
+    damage = capture.describe()["damage"]
+    assert (damage["dropped_imu_samples"], damage["cut_files"]) == (1, 1)
+
+
+@given(share=st.floats(0.2, 1), zeros=st.sampled_from([0, 4096]))
+def test_a_cut_gzip_gives_every_whole_row_before_the_cut(tmp_path_factory, share, zeros):
+    cells, values = logged(5, 200, ".3f")
+    text = HEADER + "".join(f"{i / 10},{i},{row}\n" for i, row in enumerate(cells))
+    packed = gzip.compress(text.encode(), mtime=0)
+    packed = packed[: int(share * (len(packed) - 9))].rstrip(b"\0")
+    (file := tmp_path_factory.mktemp("table") / "log").write_bytes(packed + bytes(zeros))
+    whole_rows = zlib.decompressobj(31).decompress(packed).count(b"\n") - 1
+    capture = open_capture(file)
+    points = np.concatenate([frame.cloud.points for frame in capture])
+    np.testing.assert_array_equal(points, values[:whole_rows].astype("f4"))
+    assert capture.losses.dropped_points == 1
+    assert capture.describe()["damage"]["cut_files"] == 1
+
+
+@pytest.mark.parametrize("name", ["walk.csv", "walk.dat", "walk.bag", "walk.csv.gz"])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_lone_table_opens_under_any_name(tmp_path, name, pack):
+    (tmp_path / name).write_bytes(pack(SPELLINGS["title"].encode()))
+    capture = open_capture(tmp_path / name)
+    assert frames(capture) == FRAMES
+    assert (capture.describe()["format"], capture.progress) == ("radar-table", 1)
+
+
+def test_progress_rises_through_the_file(tmp_path):
+    capture = write(tmp_path, HEADER + "".join(f"{i},{i},1,2,3,4,5\n" * 100 for i in range(600)))
+    shares = [capture.progress for _ in capture]
+    assert shares == sorted(shares)
+    assert 0 < shares[0] < 0.5 < shares[-1] == 1
 
 
 def test_memory_does_not_grow_with_the_file(tmp_path):

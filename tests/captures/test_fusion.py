@@ -76,8 +76,28 @@ def test_a_header_that_claims_terabytes(sensor):
     with (sensor / "radar.npy").open("wb") as file:
         header = {"descr": "<u2", "fortran_order": False, "shape": (10**9, 3, 32, 64)}
         np.lib.format.write_array_header_1_0(file, header)
-    with pytest.raises(InputError, match="cut short"):
+    with pytest.raises(InputError, match="claims 1000000000 frames"):
         open_capture(sensor)
+
+
+@pytest.mark.parametrize("times", [None, "10.25\n10.50\n10.75\n11.00\n", "10.25\n10.50\n10.7"])
+def test_a_cut_array_gives_its_whole_frames(sensor, times):
+    file = sensor / "radar.npy"
+    file.write_bytes(file.read_bytes()[:-100])
+    if times:
+        (sensor / "radar_timestamp.csv").write_text(times)
+    np.testing.assert_array_equal(samples_of(sensor), SAMPLES[:3])
+    capture = open_capture(sensor)
+    last_ms = [frame.time_ns // 10**6 for frame in capture][-1]
+    assert last_ms == (60 if times is None else 10_750 if times.endswith("\n") else 10_530)
+    assert (capture.losses.lost_frames, capture.progress) == (1, 1)
+    assert describe(sensor)["damage"]["missed_frames"] == 1
+
+
+def test_timestamps_as_a_spreadsheet_saves_them(sensor):
+    (sensor / "radar_timestamp.csv").write_text('1.5,\n"2.5",\n\n3.5,\n4.5')
+    assert [frame.time_ns // 10**8 for frame in FusionCapture(sensor)] == [15, 25, 35, 45]
+    assert describe(sensor)["damage"]["cut_files"] == 0
 
 
 @given(start=st.integers(0, 130), patch=st.binary(max_size=4), length=st.integers(0, 60_000))

@@ -54,6 +54,13 @@ def test_files_are_told_apart_by_content(cli, ti_capture, drive, tmp_path):
     assert "not a TI capture" in cli("replay", tmp_path / "profile.txt", "--out", tmp_path).stderr
 
 
+def test_a_lone_table_is_read_without_what_lies_beside_it(cli, drive):
+    facts = json.loads(cli("info", drive / "radar.csv", "--json").stdout)
+    assert (facts["format"], facts["frames"], facts["imu_samples"]) == ("radar-table", 30, 0)
+    assert "imu.csv" in facts["warnings"][0]
+    assert "goes with a ROS bag" in cli("info", drive, "--imu-topic", "/imu").stderr
+
+
 def test_plain_output_has_a_line_for_each_fact(cli, ti_capture):
     lines = [line.split() for line in cli("info", ti_capture).stdout.splitlines()]
     assert ["frames", "20"] in lines
@@ -62,11 +69,14 @@ def test_plain_output_has_a_line_for_each_fact(cli, ti_capture):
 
 def test_what_is_no_capture_is_refused(cli, drive, tmp_path):
     (tmp_path / "empty.dat").touch()
+    (tmp_path / "notes.json").write_text("// Exported\n{}")
     os.mkfifo(tmp_path / "pipe")
     for path, complaint in [
         (tmp_path / "empty.dat", "is empty"),
         (tmp_path / "pipe", "not an ordinary file"),
-        (drive / "radar.csv", "drive folder"),
+        (drive / "imu.csv", "no column named frame, x, y, z, doppler"),
+        (tmp_path / "notes.json", "neither JSON nor"),
+        (tmp_path, "not a drive folder"),
     ]:
         result = cli("info", path)
         assert result.returncode == 2

@@ -18,6 +18,7 @@ from radar_stream.captures.ros.storage import (
     check_topic_count,
     name_text,
 )
+from radar_stream.unfinished import written_bytes
 
 _TABLES = "SELECT count(*) FROM sqlite_master WHERE type='table' AND name IN ('topics', 'messages')"
 _TOPICS = f"""
@@ -60,8 +61,7 @@ class SqliteFile(Storage):
     def _database(self) -> Iterator[sqlite3.Connection]:
         with ExitStack() as stack:
             path = self._whole_pages(stack)
-            # A crashed recorder's last messages lie in its log, which `immutable` would ignore.
-            mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
+            mode = "mode=ro" if _has_log(path) else "immutable=1"
             try:
                 uri = f"{path.absolute().as_uri()}?{mode}"
                 # A generator that is dropped half way may be closed by any thread.
@@ -80,17 +80,25 @@ class SqliteFile(Storage):
     def _whole_pages(self, stack: ExitStack) -> Path:
         """SQLite fills a page that is cut with zeros, so such a file is read from a copy."""
         with self.path.open("rb") as file:
-            page_code = int.from_bytes(file.read(18)[16:], "big")
+            head = file.read(32)
+            page_code, pages = int.from_bytes(head[16:18], "big"), int.from_bytes(head[28:], "big")
             size, page_bytes = self.path.stat().st_size, page_code if page_code > 1 else 1 << 16
-            if size % page_bytes == 0 or page_bytes.bit_count() != 1:
+            if size == pages * page_bytes or page_bytes.bit_count() != 1 or _has_log(self.path):
                 return self.path
-            self.state.is_cut, left = True, size - size % page_bytes
+            self.state.is_cut, left = True, written_bytes(file) // page_bytes * page_bytes
+            if left == size:
+                return self.path
             copy = Path(stack.enter_context(TemporaryDirectory(prefix="radar-stream-")), "bag")
-            file.seek(0)
             with copy.open("wb") as out:
                 while data := file.read(min(left, _COPY_BYTES)):
                     left -= out.write(data)
         return copy
+
+
+def _has_log(path: Path) -> bool:
+    """A crashed recorder's last messages lie there, and `immutable` would ignore them."""
+    log = Path(f"{path}-wal")
+    return log.is_file() and log.stat().st_size > 0
 
 
 def _topics(database: sqlite3.Connection) -> dict[int, Topic]:
