@@ -15,6 +15,7 @@ _BY_SUFFIX: dict[str, Format] = {
     ".csv": "csv",
     ".dat": "dat",
 }
+_FOLDERS = ("drive", "fusion", "ros2", "ros2-sqlite")
 _NEVER_WRITTEN = (".bag", ".gz")
 
 
@@ -30,5 +31,6 @@ def choose_format(out: Path, asked: Format | None) -> Format:
     raise InputError(f"say what {out} is to be: --to {', '.join(get_args(Format))}")
 
 
-def is_named_as(out: Path, kind: Format) -> bool:
-    return _BY_SUFFIX.get(out.suffix.lower()) == kind
+def makes_folder(out: Path, kind: Format) -> bool:
+    """A bag is a lone file if it is named as one."""
+    return kind in _FOLDERS and out.suffix.lower() not in _BY_SUFFIX

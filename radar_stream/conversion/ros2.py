@@ -38,9 +38,9 @@ _LATCHED = interfaces.Qos(
 )
 
 
-def write_bag(job: Job, path: Path, *, sqlite: bool, lone_file: bool) -> int:
+def write_bag(job: Job, path: Path, *, sqlite: bool, is_folder: bool) -> int:
     job.require("awr1843", "a ROS 2 bag")
-    folder = path.with_name(f"{path.name}-bag") if lone_file else path
+    folder = path if is_folder else path.with_name(f"{path.name}-bag")
     plugin = StoragePlugin.SQLITE3 if sqlite else StoragePlugin.MCAP
     writer = Writer(folder, version=_METADATA_VERSION, storage_plugin=plugin)
     writer.STORAGE_PLUGINS = {**Writer.STORAGE_PLUGINS, StoragePlugin.SQLITE3: _SqliteAtAnyPath}
@@ -49,7 +49,7 @@ def write_bag(job: Job, path: Path, *, sqlite: bool, lone_file: bool) -> int:
             frames = _Bag(job, writer).write(job.steps(Points.kind))
     except sqlite3.Error as error:
         raise OSError(error) from error
-    if lone_file:
+    if not is_folder:
         (folder / (folder.name + path.suffix.lower())).rename(path)
     return frames
 

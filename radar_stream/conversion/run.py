@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from radar_stream.captures.ros.decoding import typestore
 from radar_stream.conversion.drive import write_drive
-from radar_stream.conversion.formats import Format, choose_format, is_named_as
+from radar_stream.conversion.formats import Format, choose_format, makes_folder
 from radar_stream.conversion.fusion import write_fusion
 from radar_stream.conversion.job import Job, Progress
 from radar_stream.conversion.raw import write_dat
@@ -35,9 +35,9 @@ def convert(
     progress: Progress = lambda _: None,
 ) -> Converted:
     """`to` is needed unless the suffix of `out` names the format."""
-    write, unit = _WRITERS[choose_format(out, to)]
+    write, unit = _WRITERS[kind := choose_format(out, to)]
     job = Job(source, part, estimator, progress)
-    with staged(out) as path:
+    with staged(out, is_folder=makes_folder(out, kind)) as path:
         written = write(job, path)
     return Converted(written, unit, list(job.notes))
 
@@ -47,7 +47,9 @@ def _bag_writer(kind: Format) -> _Writer:
         typestore()  # Names the extra, if that is missing.
         from radar_stream.conversion.ros2 import write_bag
 
-        return write_bag(job, path, sqlite=kind == "ros2-sqlite", lone_file=is_named_as(path, kind))
+        return write_bag(
+            job, path, sqlite=kind == "ros2-sqlite", is_folder=makes_folder(path, kind)
+        )
 
     return write
 

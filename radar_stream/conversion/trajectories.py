@@ -10,6 +10,7 @@ from radar_stream.captures.drive import RADAR_COLUMNS, find_table
 from radar_stream.captures.sniffing import kind_of
 from radar_stream.conversion.job import Job
 from radar_stream.messages import Pose
+from radar_stream.result_folder import SUMMARY
 from radar_stream.results import TRAJECTORY
 from radar_stream.rotations import from_quaternion
 from radar_stream.settings import CaptureSettings, EstimatorSettings
@@ -49,7 +50,8 @@ def _tum_file(source: Path) -> Path | None:
     """None for a capture."""
     kind = kind_of(source)
     if kind == "folder" and not find_table(source, "radar"):
-        if inner := sorted(source.glob(f"*/{TRAJECTORY}")):
+        inner = sorted(source.glob(f"*/{TRAJECTORY}")) if (source / SUMMARY).exists() else []
+        if inner and not (source / TRAJECTORY).exists():
             raise InputError(f"{source} holds several results: give one, such as {inner[0].parent}")
         return source / TRAJECTORY if (source / TRAJECTORY).exists() else None
     is_text = kind in ("table", "awr1843")

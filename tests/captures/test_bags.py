@@ -234,6 +234,13 @@ def test_bad_stamps_cost_no_more_than_the_recorders_jitter(delays_ms, at, error_
     assert clock.changed == 1 or fault == "step"
 
 
+def test_repeated_stamps_in_bursts_do_not_push_the_clock_ahead():
+    stamps = 10**13 + np.arange(4000) // 2 * 5 * 10**6
+    logged = 10**13 + (np.arange(4000) // 7 + 1) * 17_500_000
+    times = [*map(StampClock(lag_ns=0).time_ns, stamps.tolist(), logged.tolist())]
+    assert abs(times - stamps).max() < 20 * 10**6
+
+
 @given(st.lists(st.tuples(st.integers(-(2**61), 2**62), st.integers(0, 2**64 - 1)), max_size=9))
 def test_times_never_go_back_and_fit_64_bits(pairs):
     clock = StampClock(0)

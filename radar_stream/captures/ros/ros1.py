@@ -103,7 +103,8 @@ def _record(span: Span) -> tuple[_Fields, int]:
 
 
 def _fields(data: bytes) -> _Fields:
-    fields, start = _Fields(), 0
+    fields: _Fields = {}
+    start = 0
     for _ in range(_MAX_FIELDS):
         if start == len(data):
             return fields

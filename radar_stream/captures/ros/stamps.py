@@ -3,6 +3,7 @@
 MAX_TIME_NS = 2**62
 
 _LEAP_NS = 2 * 10**9
+_JITTER_NS = 2 * 10**8
 _LEAST_STEP_NS = 1000
 
 
@@ -19,7 +20,8 @@ class StampClock:
         self.changed = 0
         """How many stamps were not kept as they were."""
         self._lag_ns = lag_ns
-        self._shifts_ns = {0}
+        self._shifts_ns = [0]
+        """Within the jitter of arrivals, the first that fits is taken."""
         self._trusted_shift_ns = self._trusted_ns = self._period_ns = 0
         self._last: tuple[int, int, int] | None = None
 
@@ -43,9 +45,9 @@ class StampClock:
         shifted = [stamp_ns + shift_ns for shift_ns in self._shifts_ns] if stamp_ns else []
         possible = [ns for ns in shifted if self._trusted_ns < ns < guess_ns + _LEAP_NS]
         if possible:
-            time_ns = self._trusted_ns = min(possible, key=lambda ns: abs(ns - guess_ns))
-            self._trusted_shift_ns = time_ns - stamp_ns
+            time_ns = min(possible, key=lambda ns: max(abs(ns - guess_ns), _JITTER_NS))
+            self._trusted_ns, self._trusted_shift_ns = time_ns, time_ns - stamp_ns
         else:
             time_ns = guess_ns
-        self._shifts_ns = {0, self._trusted_shift_ns, time_ns - stamp_ns if stamp_ns else 0}
+        self._shifts_ns = [0, self._trusted_shift_ns, time_ns - stamp_ns if stamp_ns else 0]
         return time_ns
