@@ -33,6 +33,7 @@ _LONGEST_CATCH_UP_S = 1.0
 _BACKLOG_MESSAGES = 200
 _REFILL_S = 0.02
 _GAP_REPORT_PERIOD_S = 10.0
+_BACK = "is back"
 
 
 class DeadServiceError(TimeoutError):
@@ -115,11 +116,12 @@ class Subscriber(Generic[M]):
         self._waiting_bytes = 0
         self._tickets = itertools.count()
         self._heard_s = self._emptied_s = time.monotonic()
-        self._has_heard = self._is_mourning = False
+        self._has_heard = False
+        self._latest_news = _BACK
         self._gap_report_due_s = 0.0
-        keys = (Path(file) if file else None for file in (key, server_key))
-        target = Target.checked(endpoint, next(keys), next(keys), insecure=insecure)
-        self._link = Link(target, {topic(kind.kind, sensor) for kind in (*kinds, Status)})
+        target = Target.checked(endpoint, key, server_key, insecure=insecure)
+        names = {Status.kind, *(kind.kind for kind in kinds)}
+        self._link = Link(target, [topic(name, sensor) for name in names])
 
     @property
     def rejected(self) -> int:
@@ -180,10 +182,19 @@ class Subscriber(Generic[M]):
         while self._read_until(deadline_s) >= _BACKLOG_MESSAGES:
             time.sleep(_REFILL_S)  # The rest of it may still be on its way.
         self._link.mend()
-        if self._has_heard and self._is_silent(self._heard_s) != self._is_mourning:
-            self._is_mourning = not self._is_mourning
-            news = "has gone silent" if self._is_mourning else "is back"
+        if news := self._news():
+            self._latest_news = news
             self._report(f"The service at {self.endpoint} {news}.")
+
+    def _news(self) -> str | None:
+        """A service that has yet to start is no news."""
+        if not self._is_silent(self._heard_s):
+            news: str | None = _BACK
+        elif self.problem:
+            news = f"cannot be read: {self.problem}"
+        else:
+            news = "has gone silent" if self._has_heard and self._latest_news == _BACK else None
+        return None if news == self._latest_news else news
 
     def _read_until(self, deadline_s: float) -> int:
         """Returns how many messages there were."""

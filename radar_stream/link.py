@@ -52,11 +52,11 @@ class Target:
 
     @classmethod
     def checked(
-        cls, endpoint: str, key: Path | None, server_key: Path | None, *, insecure: bool
+        cls, endpoint: str, key: Path | str | None, server_key: Path | str | None, *, insecure: bool
     ) -> "Target":
         endpoint = connectable(endpoint)
         if key and server_key:
-            return cls(endpoint, read_key_pair(key), read_public_key(server_key))
+            return cls(endpoint, read_key_pair(Path(key)), read_public_key(Path(server_key)))
         if key or server_key:
             raise InputError(
                 f"encrypting {endpoint} takes your secret key (--key) and the service's public key"

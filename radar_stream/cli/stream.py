@@ -51,7 +51,7 @@ def _until_stopped(
             complaint = f"no message from {subscriber.endpoint} in {silence_s:.1f} s"
             if silence_s >= timeout_s:
                 raise RadarError(f"{complaint}: {_cause(subscriber)}") from None
-            if silence_s >= _HINT_AFTER_S and not hinted:
+            if silence_s >= _HINT_AFTER_S and not (hinted or subscriber.problem):
                 warn(f"Still waiting: {complaint}: {_cause(subscriber)}")
                 hinted = True
 

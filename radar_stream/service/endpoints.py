@@ -162,6 +162,6 @@ def _explain(endpoint: str, error: OSError | zmq.ZMQError) -> RadarError:
             f"{endpoint} is in use: stop the program that has it, or choose another with --publish"
         )
     # At boot the address may be yet to come, so trying again can help.
-    is_absent = error.errno in (zmq.EADDRNOTAVAIL, zmq.ENODEV)
+    is_absent = error.errno in (errno.EADDRNOTAVAIL, errno.ENODEV)
     cause = "this machine has no such address" if is_absent else error.strerror or error
     return (RadarError if is_absent else InputError)(f"cannot publish on {endpoint}: {cause}")

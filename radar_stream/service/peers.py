@@ -6,6 +6,8 @@ it, by shutting the connection down. A subscriber connects again by itself.
 """
 
 import socket
+import struct
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -20,11 +22,16 @@ MAX_PEERS = 256
 MAX_SUBSCRIPTIONS = 1024
 """Of one peer."""
 MAX_REQUESTS_PER_S = 4 * MAX_SUBSCRIPTIONS
+MAX_BURST_BYTES = 1 << 20
+MAX_BYTES_PER_S = 1000
+"""What a peer may send, heartbeats and all. ZeroMQ holds a message of endless parts unseen."""
 MAX_BACKLOG_BYTES = 64 << 20
 """What may be published while a peer takes nothing. Peers share messages, so it bounds them all."""
 
 _BACKLOG_STEP_BYTES = 1 << 20
 _REVIEW_PERIOD_S = 0.1
+_FRAMING_BYTES = 64
+_TCP_INFO_BYTES_RECEIVED = struct.Struct("128xQ")
 
 
 @dataclass
@@ -35,6 +42,16 @@ class _Peer:
     second: int = 0
     requests_in_second: int = 0
     backlog_bytes: int = 0
+    excused_bytes: float = 0
+    """Of those that it has sent."""
+    excused_s: float = field(default_factory=time.monotonic)
+
+    def sends_too_much(self, sent_bytes: int) -> bool:
+        now_s = time.monotonic()
+        earned_bytes = (now_s - self.excused_s) * MAX_BYTES_PER_S
+        self.excused_bytes = min(self.excused_bytes + earned_bytes, sent_bytes)
+        self.excused_s = now_s
+        return sent_bytes - self.excused_bytes > MAX_BURST_BYTES
 
 
 class Peers:
@@ -68,6 +85,7 @@ class Peers:
             peer.key = str(request.get("User-Id")).encode()
         if prefix is not None:
             peer.prefixes.add(prefix)
+            peer.excused_bytes += 2 * (len(prefix) + _FRAMING_BYTES)  # It may be cancelled, too.
         is_greedy = (
             len(peer.prefixes) > MAX_SUBSCRIPTIONS or peer.requests_in_second > MAX_REQUESTS_PER_S
         )
@@ -104,8 +122,9 @@ class Peers:
     def review(self) -> None:
         self._review_due_s = time.monotonic() + _REVIEW_PERIOD_S
         self.follow_connections()
-        for descriptor in [each for each, peer in self._peers.items() if self._is_revoked(peer)]:
-            self._reject(descriptor)
+        for descriptor, peer in list(self._peers.items()):
+            if self._is_revoked(peer) or peer.sends_too_much(_received_bytes(descriptor)):
+                self._reject(descriptor)
 
     def _is_revoked(self, peer: _Peer) -> bool:
         return self._allowed is not None and peer.key is not None and peer.key not in self._allowed
@@ -149,6 +168,16 @@ def _copy(descriptor: int) -> Iterator[socket.socket]:
         raise
     with connection:
         yield connection
+
+
+def _received_bytes(descriptor: int) -> int:
+    """Only Linux tells, and only of TCP. An ipc socket is not open to strangers."""
+    if sys.platform == "linux":
+        layout = _TCP_INFO_BYTES_RECEIVED
+        with suppress(OSError, struct.error), _copy(descriptor) as connection:
+            facts = connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, layout.size)
+            return int(layout.unpack(facts)[0])
+    return 0
 
 
 def _sender(request: zmq.Frame) -> int | None:

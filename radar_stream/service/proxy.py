@@ -4,8 +4,10 @@ Each upstream has a socket and a share of the proxy's time to itself, so that no
 others. What an upstream sends beyond its share waits, and is then lost, in its own queue.
 """
 
+import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,7 +20,6 @@ from radar_stream.messages import Message, Status, WireError, topic
 from radar_stream.service.endpoints import needs_lookup
 from radar_stream.service.metrics import Observer, Sample
 from radar_stream.service.names import Names
-from radar_stream.service.peers import MAX_SUBSCRIPTIONS
 from radar_stream.service.publisher import Publisher, open_publisher
 from radar_stream.service.stopping import POLL_S, Stop
 from radar_stream.settings import AccessSettings
@@ -32,8 +33,9 @@ MAX_SHARE_OF_TIME = 0.5
 _BURST_S = 0.05
 _TURN_MESSAGES = 16
 _QUEUE_MESSAGES = 16
-_MAX_PASSED_SUBSCRIPTIONS = MAX_SUBSCRIPTIONS // 4
-_ASK_PERIOD_S = 0.1
+_MAX_SUBSCRIPTIONS_OF_A_KIND = 64
+_CHANGES_PER_S = 500
+_OPEN_FILES = 4096
 
 
 @dataclass
@@ -42,6 +44,8 @@ class Upstream:
     heard_s: float
     is_up: bool | None = None
     """None until it has been heard, or has had time to be."""
+    problem: str | None = None
+    """The last that was reported."""
     forwarded: int = 0
     invalid: int = 0
     duplicated: int = 0
@@ -76,6 +80,7 @@ class Proxy:
         self._names = Names(report)
         self._report = report
         self._review_due_s = self._ask_due_s = 0.0
+        self._asked: set[bytes] = set()
         self._must_ask = False
 
     def run(self, stop: Stop, *observers: Observer) -> None:
@@ -122,12 +127,11 @@ class Proxy:
 
     def _ask_upstream(self) -> None:
         """Whatever subscribers do, the proxy stays within what a service allows a subscriber."""
-        self._must_ask, self._ask_due_s = False, time.monotonic() + _ASK_PERIOD_S
-        wanted = set(self.publisher.prefixes)
-        if len(wanted) > _MAX_PASSED_SUBSCRIPTIONS:
-            wanted = {b"".join(prefix.partition(b"/")[:2]) for prefix in wanted}
+        wanted = _condensed(self.publisher.prefixes) | {topic(Status.kind)}
+        pause_s = max(len(wanted ^ self._asked) / _CHANGES_PER_S, POLL_S)
+        self._asked, self._must_ask, self._ask_due_s = wanted, False, time.monotonic() + pause_s
         for upstream in self.upstreams:
-            upstream.link.want(wanted | {topic(Status.kind)})
+            upstream.link.want(wanted)
 
     def _give_turn(self, upstream: Upstream, observers: Sequence[Observer]) -> None:
         for _ in range(_TURN_MESSAGES):
@@ -167,9 +171,10 @@ class Proxy:
         self._duplicates = self._names.duplicates()
 
     def _note_state(self, upstream: Upstream, *, is_up: bool) -> None:
-        if upstream.is_up != is_up:
-            upstream.is_up = is_up
-            cause = f": {upstream.link.problem}" if upstream.link.problem else ""
+        problem = None if is_up else upstream.link.problem or upstream.problem
+        if (upstream.is_up, upstream.problem) != (is_up, problem):
+            upstream.is_up, upstream.problem = is_up, problem
+            cause = f": {problem}" if problem else ""
             self._report(f"{upstream.endpoint} is {'up' if is_up else f'silent{cause}'}.")
 
 
@@ -179,6 +184,7 @@ def open_proxy(
 ) -> Iterator[Proxy]:
     """An upstream is an endpoint or, with encryption, `tcp://HOST:PORT=SERVER_KEY_FILE`."""
     targets = _targets(upstreams, access)
+    _allow_open_files()
     with ExitStack() as cleanup:
         publisher = cleanup.enter_context(open_publisher(endpoint, _outward(access, targets)))
         if any(target.endpoint == publisher.endpoint for target in targets):
@@ -207,6 +213,29 @@ def _targets(upstreams: Sequence[str], access: AccessSettings) -> list[Target]:
         if targets.setdefault(target.endpoint, target) is not target:
             raise InputError(f"{endpoint} is given twice: leave one out")
     return list(targets.values())
+
+
+def _condensed(prefixes: Iterable[bytes]) -> set[bytes]:
+    """Where many sensors are wanted of one kind, the whole kind in their place."""
+    kinds = defaultdict[bytes, list[bytes]](list)
+    for prefix in prefixes:
+        kinds[b"".join(prefix.partition(b"/")[:2])].append(prefix)
+    return {
+        prefix
+        for kind, named in kinds.items()
+        for prefix in (named if len(named) <= _MAX_SUBSCRIPTIONS_OF_A_KIND else [kind])
+    }
+
+
+def _allow_open_files() -> None:
+    """An upstream takes up to ten descriptors, and the usual soft limit is 1,024 or less."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+        if 0 <= soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _outward(access: AccessSettings, targets: Sequence[Target]) -> AccessSettings:

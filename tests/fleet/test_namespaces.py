@@ -1,7 +1,6 @@
 """Two robots, a hub and a laptop, each in a network namespace with no way out but to the hub."""
 
 import json
-import os
 import select
 import shutil
 import subprocess
@@ -145,7 +144,7 @@ def test_without_keys_it_takes_insecure_on_both_sides(hosts, keys):
     host.ip("address add 10.77.0.1/32 dev lo")
     outside = "tcp://10.77.0.1:5556"
     commands = [
-        (*COMMAND, "proxy", f"ipc://{keys}{os.sep}a", "--publish", outside),
+        (*COMMAND, "proxy", f"ipc://{keys}/a", "--publish", outside),
         (*COMMAND, "listen", outside, "--timeout", 0.1),
     ]
     for command in commands:
@@ -154,3 +153,10 @@ def test_without_keys_it_takes_insecure_on_both_sides(hosts, keys):
     lines_until(host.start(*commands[0], "--insecure").stdout, f"Publishing on {outside}")
     status, text = host.run(*commands[1], "--insecure")
     assert (status, "no message from" in text) == (1, True)
+
+
+def test_an_address_that_has_yet_to_come_is_no_bad_setting(hosts, keys):
+    (host,) = hosts(1)
+    options = ("--publish", "tcp://10.77.0.1:5556", "--insecure")
+    status, text = host.run(*COMMAND, "proxy", f"ipc://{keys}/a", *options)
+    assert (status, "no such address" in text) == (1, True)

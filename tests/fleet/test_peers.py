@@ -1,6 +1,7 @@
 """What subscribers can and cannot do to a publisher."""
 
 import socket
+import sys
 from contextlib import suppress
 
 import psutil
@@ -13,6 +14,10 @@ from radar_stream.service import publisher as publishing
 from radar_stream.service.peers import MAX_BACKLOG_BYTES, MAX_SUBSCRIPTIONS
 
 NO_RETRY = {"reconnect_ivl": -1}
+
+
+def address_of(publisher):
+    return "127.0.0.1", int(publisher.endpoint.rpartition(":")[2])
 
 
 @pytest.fixture(params=["tcp", "ipc"])
@@ -67,6 +72,29 @@ def test_a_flood_of_subscriptions_is_cut_off(publisher, plain, until, monkeypatc
     until(lambda: not publisher.prefixes, publisher.read_subscription)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux counts a connection's bytes")
+def test_a_message_of_endless_parts_is_cut_off(publisher, make, until):
+    greeting = b"\xff" + bytes(8) + b"\x7f\x03\x00" + b"NULL".ljust(52, b"\0")
+    ready = b"\x04\x19\x05READY\x0bSocket-Type\0\0\0\x03SUB"
+    with socket.create_connection(address_of(publisher)) as rude:
+        rude.sendall(greeting)
+        rude.recv(len(greeting) + 1, socket.MSG_WAITALL)
+        rude.sendall(ready + (b"\x01\xff" + bytes(255)) * 8000)
+        until(lambda: publisher.rejected, lambda: publisher.publish(make.status(), 0))
+        with suppress(ConnectionResetError):
+            while rude.recv(1000):
+                pass
+    assert (publisher.rejected, len(publisher.peers)) == (1, 0)
+
+
+def test_another_protocol_is_counted(publisher, join, make, until):
+    poses = join(publisher, Pose)
+    with socket.create_connection(address_of(publisher)) as browser:
+        browser.sendall(b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")
+    until(lambda: publisher.rejected, publisher.peers.review, publisher.read_subscription)
+    assert publisher.publish(make.pose(), 0) == poses.receive(60)
+
+
 def test_an_oversized_subscription_ends_its_connection(publisher, plain, until):
     rude = plain(publisher.endpoint, b"pose/", **NO_RETRY)
     until(lambda: publisher.prefixes, publisher.read_subscription)
@@ -83,9 +111,8 @@ def test_a_subscription_that_fits_no_topic_is_counted(publisher, plain, until):
 
 def test_mute_connections_keep_no_subscriber_out(publisher, join, cleanup, make, monkeypatch):
     monkeypatch.setattr(peers, "MAX_PEERS", 3)
-    address = ("127.0.0.1", int(publisher.endpoint.rpartition(":")[2]))
     for _ in range(6):
-        cleanup.enter_context(socket.create_connection(address))
+        cleanup.enter_context(socket.create_connection(address_of(publisher)))
     poses = join(publisher, Pose)
     assert publisher.publish(make.pose(), 0) == poses.receive(60)
     assert len(publisher.peers) == 3
@@ -107,7 +134,7 @@ def test_what_cannot_be_sent_leaves_only_a_gap(publisher, join, make):
     client = join(publisher, Adc, Pose)
     publisher.publish(make.adc(10), 0)
     publisher.publish(make.adc(MAX_MESSAGE_BYTES), 0)
-    with suppress(AttributeError, TypeError):
+    with pytest.raises((AttributeError, TypeError)):
         publisher.publish(make.pose(quality=object()), 0)
     publisher.publish(make.adc(10), 0)
     assert [client.receive(60).seq for _ in range(2)] == [0, 2]

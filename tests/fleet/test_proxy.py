@@ -78,8 +78,9 @@ def test_messages_pass_unchanged_with_fields_of_later_releases(fleet, plain, mak
 def test_subscribers_cannot_get_the_proxy_thrown_out(fleet, plain):
     for first in (0, 1000):
         plain(fleet.endpoint, *(b"adc/%d/" % (first + number) for number in range(600)))
-    fleet.until(lambda: len(fleet.proxy.publisher.prefixes) == 1200)
-    fleet.until(lambda: fleet.a.prefixes == {b"adc/", b"status/"})
+    plain(fleet.endpoint, b"points/front/")
+    fleet.until(lambda: len(fleet.proxy.publisher.prefixes) == 1201)
+    fleet.until(lambda: fleet.a.prefixes == {b"adc/", b"points/front/", b"status/"})
     assert fleet.a.rejected == 0
 
 
