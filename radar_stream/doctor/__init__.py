@@ -5,10 +5,10 @@ the two cannot come to give different words for one cause.
 """
 
 import platform
+import re
 from collections.abc import Iterable, Iterator
 from importlib import metadata
 
-from radar_drivers.errors import RadarError
 from radar_stream.doctor.findings import Finding
 from radar_stream.doctor.rivals import find_rivals
 from radar_stream.doctor.survey import Patient
@@ -34,13 +34,8 @@ def examine(patients: Iterable[Patient]) -> Iterator[Finding]:
 
 
 def _examine_radar(patient: Patient, models: Models) -> Iterator[Finding]:
-    is_well = True
-    try:
-        for level, text in try_radar(patient.radar(), models):
-            is_well &= level != "problem"
-            yield Finding(level, patient.title, text)
-    except RadarError as error:
-        is_well = False
-        yield Finding("problem", patient.title, str(error))
-    for text in () if is_well else find_rivals(patient.ports):
-        yield Finding("warning", patient.title, text)
+    for level, text in try_radar(patient.radar, models):
+        yield Finding(level, patient.title, text)
+        if level != "ok":
+            blamed = [port for port in patient.ports if re.search(rf"{re.escape(port)}\b", text)]
+            yield from (Finding("warning", patient.title, rival) for rival in find_rivals(blamed))

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from radar_drivers.awr1843 import find_boards
+from radar_drivers.awr1843 import Pin, find_boards
 from radar_drivers.bgt60tr13c.discovery import NoBoardError, find_ports
 from radar_drivers.errors import DeviceError, InputError
 from radar_stream.service.config import load_plan
@@ -21,8 +21,12 @@ from radar_stream.settings import (
     refuse_foreign_options,
 )
 
-_Ports = tuple[str, ...]
-"""Of one board, with its command port first. None at all for a board that cannot be used."""
+
+@dataclass(frozen=True)
+class _Sighting:
+    ports: tuple[str, ...] = ()
+    """With the command port first. None at all for a board that cannot be used."""
+    pin: Pin = field(default_factory=Pin)
 
 
 @dataclass(frozen=True)
@@ -47,24 +51,22 @@ def patients_of_options(
     if device:
         refuse_foreign_options(device, **asdict(board), **asdict(estimator))
     devices = [device] if device else _devices_meant(board, estimator)
-    if any((board.port, board.data_port, board.uuid, board.serial_number, board.usb_path)):
-        given = [port for port in (board.port, board.data_port) if port]
-        return [_patient(each, board, estimator, [*given, *_all_ports(each)]) for each in devices]
-    found = [
-        _patient(each, replace(board, port=ports[0] if ports else None), estimator, ports)
-        for each in devices
-        for ports in _on_usb(each)
-    ]
+    is_chosen = any((board.port, board.data_port, board.uuid, board.serial_number, board.usb_path))
+    found = [] if is_chosen else [(each, seen) for each in devices for seen in _on_usb(each)]
     # With no board at all, each driver is left to say why there may be none.
-    return found or [_patient(each, board, estimator, ()) for each in devices]
+    found = found or [(each, _Sighting()) for each in devices]
+    return [_patient(each, seen, board, estimator) for each, seen in found]
 
 
 def _patient(
-    device: DeviceName, board: BoardSettings, estimator: EstimatorSettings, ports: Sequence[str]
+    device: DeviceName, seen: _Sighting, board: BoardSettings, estimator: EstimatorSettings
 ) -> Patient:
+    board = replace(board, port=seen.ports[0]) if seen.ports else board
     title = f"{device} on {board.port}" if board.port else device
     return Patient(
-        title, partial(live_radar, RadarSettings(device=device), board, estimator), ports
+        f"{title} ({seen.pin})" if seen.pin else title,
+        partial(live_radar, RadarSettings(device=device), board, estimator),
+        [*filter(None, (board.port, board.data_port)), *_all_ports(device)],
     )
 
 
@@ -86,15 +88,19 @@ def _is_on_usb(device: DeviceName, port: str | None) -> bool:
 
 
 def _all_ports(device: DeviceName) -> list[str]:
-    return [port for ports in _on_usb(device) for port in ports]
+    return [port for seen in _on_usb(device) for port in seen.ports]
 
 
-def _on_usb(device: DeviceName) -> list[_Ports]:
+def _on_usb(device: DeviceName) -> list[_Sighting]:
     if device == "awr1843":
-        return [(board.port, board.data_port) for board in find_boards()]
+        return [
+            _Sighting((board.port, board.data_port), Pin(bridge.serial_number, bridge.location))
+            for board in find_boards()
+            if (bridge := board.bridge)
+        ]
     try:
-        return [(port,) for port in find_ports()]
+        return [_Sighting((port,)) for port in find_ports()]
     except NoBoardError:
         return []
     except DeviceError:
-        return [()]
+        return [_Sighting()]

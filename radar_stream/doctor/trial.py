@@ -1,8 +1,9 @@
 """Loads a radar's model, and reads its board for a moment."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 
 from radar_drivers.errors import RadarError
 from radar_drivers.frames import Clipping
@@ -23,11 +24,16 @@ _NO_POINTS = (
 )
 
 
-def try_radar(radar: Radar, models: Models) -> Iterator[Remark]:
+def try_radar(make_radar: Callable[[], Radar], models: Models) -> Iterator[Remark]:
     """The board is tried even if the model fails, so that one visit finds both."""
+    try:
+        radar = make_radar()
+    except RadarError as error:
+        yield "problem", str(error)
+        return
     assert not isinstance(radar.source, Playback)
     trial = _Trial(radar.source)
-    for step in (lambda: trial.load_model(radar, models), trial.read_board):
+    for step in (partial(trial.load_model, radar, models), partial(trial.read_board)):
         with overheard() as warnings:
             try:
                 found = step()

@@ -65,9 +65,11 @@ def test_with_no_options_every_board_is_tried_and_left_stopped(doctor, plug):
         assert State.RUNNING not in (ti.firmware.state, blind.firmware.state)
         assert small.firmware.sensor.run is None
     assert findings[0].startswith("installation, ok: radar-stream ")
-    assert said(findings, f"awr1843 on {ti.port}, ok: Board 1-1", "frames of 7 points")
-    assert said(findings, f"awr1843 on {ti.port}, ok: The model runs on")
-    assert said(findings, f"awr1843 on {blind.port}, warning", "no points", "cfarCfg")
+    assert said(
+        findings, f"awr1843 on {ti.port} (USB path 1-1), ok: Board 1-1", "frames of 7 points"
+    )
+    assert said(findings, f"awr1843 on {ti.port} ", "ok: The model runs on")
+    assert said(findings, f"{blind.port} (USB path 1-2), warning", "no points", "cfarCfg")
     assert said(findings, f"bgt60tr13c on {small.port}, ok: Board {bgt60tr13c.Hardware().uuid}")
     assert said(findings, f"bgt60tr13c on {small.port}, warning", "radar-stream orient")
     assert not said(findings, ", problem: ")
@@ -128,6 +130,11 @@ def test_a_settings_file_has_each_radar_tried_and_losses_told(doctor, tmp_path):
     assert said(findings, "rear, problem", "no such port")
     assert said(findings, "front, ok", "frames of 7 points")
     assert said(findings, "front, warning: 1 more were lost", "cable")
+
+
+def test_a_port_whose_name_is_no_text_is_still_reported(doctor, tmp_path):
+    findings = doctor("--device", "bgt60tr13c", "--port", f"{tmp_path}/\udcff")
+    assert said(findings, "problem", "no such port")
 
 
 def test_a_profile_that_cannot_work_is_a_finding(doctor, tmp_path):
