@@ -29,9 +29,18 @@ _STATUS = {
     **dict.fromkeys(("frames", "poses", "gestures", "dropped_frames", "lost_frames"), 1),
     **dict.fromkeys(("dropped_points", "restarts", "stamp_ns"), 1),
     **dict.fromkeys(("frame_rate_hz", "pose_rate_hz", "latency_median_s", "latency_max_s"), 0.5),
-    "sensor": "radar", "source": "live", "device": "awr1843", "state": "streaming",
-    "provider": "cpu", "odometry": "fused", "rotate_deg": 0, "range_m": (0.1, 0.6),
-    "threshold": 0.5, "gestures_off": None, "clipping": {"RX1": 0.2}, "imu": ImuHealth(),
+    "sensor": "radar",
+    "source": "live",
+    "device": "awr1843",
+    "state": "streaming",
+    "provider": "cpu",
+    "odometry": "fused",
+    "rotate_deg": 0,
+    "range_m": (0.1, 0.6),
+    "threshold": 0.5,
+    "gestures_off": None,
+    "clipping": {"RX1": 0.2},
+    "imu": ImuHealth(),
 }
 
 
