@@ -25,7 +25,7 @@ def keygen(name: Path, /) -> None:
     say(f"Public key: {public} (for the other side)")
 
 
-@command("proxy tcp://robot1:5556=robot1.key tcp://robot2:5556=robot2.key --key hub.key_secret")
+@command("proxy tcp://robot1:5556=robot1.key --key hub.key_secret")
 def proxy(
     *upstreams: str,
     publish: str = DEFAULT_ENDPOINT,
