@@ -159,4 +159,4 @@ class FusionFrames(Capture):
             yield AdcFrame(index, raw, raw.time_ns, raw.time_ns)
 
     def describe(self) -> dict[str, object]:
-        return self._capture.describe() | _fitness_for_gestures(self.chirps)
+        return self._capture.describe() | _fitness_for_gestures(self._capture.chirps)

@@ -19,7 +19,7 @@ from radar_stream.results import PROGRAM
 
 _SENSOR_FOLDER = "RadarIfxAvian_00"
 _SENSOR_FACTS = {"adc_resolution": 12, "description": "BGT60TR13C FMCW Radar Sensor", "uuid": "0"}
-_FIXED_SETTINGS = {"aaf_cutoff_Hz": 500_000, "mimo_mode": "off"}
+_FIXED_SETTINGS: dict[str, Any] = {"aaf_cutoff_Hz": 500_000, "mimo_mode": "off"}
 _DTYPE = "<u2"
 
 

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 from urllib.parse import quote
 
 import msgspec
@@ -21,7 +21,7 @@ from radar_stream.conversion.job import Job, Timed
 from radar_stream.messages import Points, Pose
 from radar_stream.readings import Frame, ImuBatch
 
-_METADATA_VERSION = 8
+_METADATA_VERSION: Final = 8
 """Humble cannot read the QoS of version 9."""
 _END_OF_TIME_NS = 2**31 * 10**9
 _UNSET = interfaces.QosTime(0, 0)

@@ -93,7 +93,7 @@ def text(content: str) -> Any:
     return _new(TEXT, content)
 
 
-def _new(kind: str, *values: object, **fields: object) -> Any:
+def _new(kind: str, *values: Any, **fields: Any) -> Any:
     return typestore().types[kind](*values, **fields)
 
 

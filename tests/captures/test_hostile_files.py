@@ -167,6 +167,13 @@ def test_bombs_beside_a_sound_file(refusal, save_recording, tmp_path):
     assert "must hold 2 times" in refusal(sensor)
 
 
+def test_absurd_topics(refusal, bags, tmp_path):
+    lidar = bags.cloud(1, np.ones(1, [("x", "<f4")]))
+    assert "\x1b" not in refusal(bags.save(tmp_path, [("/a\n\x1b[2J", 1, lidar)], "bag"))
+    many = [each for number in range(65) for each in bags.radar(1, f"/radar{number}")]
+    assert "over 64 radars" in refusal(bags.save(tmp_path, many))
+
+
 @pytest.mark.parametrize("sound_frames", [0, 2])
 @pytest.mark.parametrize(
     "claim",

@@ -56,7 +56,8 @@ class StaticTree:
     def _place(self, body: str, frame: str) -> dict[str, Any]:
         if not self.joins(body, frame):
             return {}
-        transform = np.linalg.solve(self._climb(body).transform, self._climb(frame).transform)
+        body_in_root, frame_in_root = self._climb(body).transform, self._climb(frame).transform
+        transform = np.asarray(np.linalg.solve(body_in_root, frame_in_root), np.float64)
         return {
             "translation_m": tuple(transform[:3, 3].tolist()),
             "rotation_xyzw": tuple(rotations.to_quaternion(transform[:3, :3]).tolist()),

@@ -23,6 +23,7 @@ from radar_stream.rig import Rig, load_rig
 from radar_stream.settings import DEFAULT_NAME, CaptureSettings
 
 NO_IMU = "none"
+MAX_RADARS = 64
 
 _IMU_BLOCK = 256
 _MOST_NAMES_SHOWN = 8
@@ -154,6 +155,8 @@ def open_bag(path: Path, files: Sequence[Path], settings: CaptureSettings) -> li
     streams = {topic: each for topic, each in found.of_type(CLOUD).items() if each.is_readable}
     if not streams:
         raise InputError(f"{path} {_why_no_radar(found)}")
+    if len(streams) > MAX_RADARS:
+        raise InputError(f"{path} has over {MAX_RADARS} radars: filter it down to those wanted")
     first_ns = min(each.first_logged_ns for each in streams.values())
     radars = [BagRadar(path, files, found, topic, settings) for topic in sorted(streams)]
     for radar, name in zip(radars, _sensor_names(sorted(streams)), strict=True):

@@ -173,7 +173,8 @@ def unpack(compression: str, packed: bytes, most_bytes: int) -> bytes:
 def name_text(data: bytes) -> str:
     if len(data) > MAX_NAME_BYTES:
         raise RefusalError(f"has a name of over {MAX_NAME_BYTES} bytes: it is damaged")
-    return data.decode(errors="replace")
+    text = data.decode(errors="replace")  # It goes into errors, and so to terminals.
+    return "".join(each if each.isprintable() else "\ufffd" for each in text)
 
 
 def check_topic_count(count: int) -> None:
