@@ -1,6 +1,7 @@
 """Settings from outside, checked against their types."""
 
 import difflib
+import os
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
@@ -21,7 +22,9 @@ class Table:
 
     def __init__(self, values: Mapping[str, Any], kinds: Sequence[Any], folder: Path) -> None:
         known = [field.name for kind in kinds for field in fields(kind)]
-        for key in values:
+        for key, value in values.items():
+            if isinstance(value, str) and "\0" in value:
+                raise InputError(f"{key[:64]!r} holds a NUL character")
             if key not in known:
                 near = difflib.get_close_matches(key.lower(), known, n=1)
                 hint = f"did you mean {near[0]}?" if near else f"there are {', '.join(known)}"
@@ -37,7 +40,10 @@ class Table:
 
 
 def _checked(values: Mapping[str, Any], kind: type[T], folder: Path) -> T:
-    return msgspec.convert(values, kind, dec_hook=lambda _, path: folder / Path(path).expanduser())
+    def to_path(_kind: type, path: str) -> Path:
+        return folder / os.path.expanduser(path)  # noqa: PTH111 (pathlib's fails on a stranger)
+
+    return msgspec.convert(values, kind, dec_hook=to_path)
 
 
 def load_toml(path: Path, kind: type[T], what: str) -> T:

@@ -24,10 +24,7 @@ def log_to_standard_error() -> None:
 
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        try:
-            print(marked(self.format(record), record.levelno), file=sys.stderr, flush=True)
-        except OSError:  # A log that nobody reads any more must not end the service.
-            return
+        print(marked(self.format(record), record.levelno), file=sys.stderr)
 
 
 def _is_journal() -> bool:

@@ -108,6 +108,8 @@ class Restart(Struct, tag=True):
 
     epoch: int | None = None
     """That of the poses to come. By default the first that is unused."""
+    has_new_clock: bool = False
+    """Whether the times that follow have nothing to do with those before."""
 
 
 class Mounted(Struct, tag=True):

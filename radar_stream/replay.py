@@ -3,6 +3,7 @@
 import os
 from collections.abc import Container, Iterator
 from dataclasses import asdict, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -51,11 +52,8 @@ class Replay:
         name: str | None = None,
     ) -> None:
         refuse_foreign_options(capture.device, rig=part.rig, **asdict(settings))
-        if isinstance(capture, RecordedRadar):
-            capture.use_skipped_frames = part.afresh
-            settings = as_recorded(capture.setup.estimator, settings)
         rig = load_rig(part.rig) if part.rig else capture.rig or Rig()
-        self.capture, self.part, self.settings = capture, part, settings
+        self.capture, self.part, self._given = capture, part, settings
         self.sensor = Sensor(
             capture.name if name is None else name, capture.device, "replay", rig, capture.chirps
         )
@@ -64,6 +62,13 @@ class Replay:
         """For a recording, how the latest pass compares with the live run."""
         self.facts = Facts()
         """How the latest stage is set up."""
+
+    @cached_property
+    def settings(self) -> EstimatorSettings:
+        """Only now is a recording's own model looked for, as its frames do without."""
+        if isinstance(self.capture, RecordedRadar):
+            return as_recorded(self.capture.setup.estimator, self._given)
+        return self._given
 
     def frames(self) -> Iterator[AnyFrame]:
         """Point clouds or raw frames. No model is loaded for these."""
@@ -84,7 +89,7 @@ class Replay:
             yield from (message for message in step.messages if isinstance(message, kinds))
 
     def readings(self) -> Iterator[Reading]:
-        return (cue.reading for cue in self.cues() if not cue.is_run_up)
+        return (cue.reading for cue in self._cues(with_skipped=True) if not cue.is_run_up)
 
     def steps(self, wanted_kinds: Container[str] = ()) -> Iterator[Step]:
         """Poses and gestures are always made, and the data on the way where it is wanted."""
@@ -98,9 +103,16 @@ class Replay:
                 if self.fidelity and isinstance(reading, AnyFrame):
                     self.fidelity.compare(made)
                 yield Step(reading, elapsed_s, [sequencer.number(message) for message in made])
+        if self.fidelity:
+            self.fidelity.report()
 
     def cues(self) -> Iterator[Cue]:
         """What the estimator has to be given for the chosen part."""
+        return self._cues(with_skipped=self.part.afresh)
+
+    def _cues(self, *, with_skipped: bool) -> Iterator[Cue]:
+        if isinstance(self.capture, RecordedRadar):
+            self.capture.use_skipped_frames = with_skipped
         start_s, end_s = self.part.start or 0.0, self.part.end
         elapsed, has_frames = Elapsed(self.capture.lead_s), False
         for reading in self.capture:

@@ -25,6 +25,7 @@ class Comparison(msgspec.Struct):
     results: int
     differences: int
     skipped_frames: int
+    damage: dict[str, int]
     causes: list[str]
     """What is known that would make the two differ."""
 

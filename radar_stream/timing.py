@@ -21,7 +21,7 @@ class Elapsed:
     def advance(self, reading: Reading) -> float:
         """Return the seconds at this reading."""
         match reading:
-            case Restart():
+            case Restart(has_new_clock=True):
                 self._previous_ns = None
             case _ if isinstance(reading, AnyFrame) and self._previous_ns is None:
                 self._previous_ns = self._latest_ns = reading.time_ns

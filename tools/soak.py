@@ -66,7 +66,8 @@ class Soak:
         self._watcher = Watcher(self._boards, self._service.endpoint)
         self._watcher.start()
         self._seen = self._watcher.of
-        stalled = cleanup.enter_context(zmq.Context.instance().socket(zmq.SUB))  # It never reads.
+        stalled: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.SUB)  # It never reads.
+        cleanup.enter_context(stalled)
         stalled.connect(self._service.endpoint)
         stalled.subscribe("adc/")
         stalled.subscribe("pose/")
@@ -95,6 +96,7 @@ class Soak:
 
     def run_with_faults(self, count: int) -> dict[str, Any]:
         gaps_s = defaultdict[str, list[float]](list)
+        handles, memory_mb = self._service.handles(), self._service.memory_mb()
         rounds, left, bystanders_losses = self._rounds(), count, 0
         with ThreadPoolExecutor() as pool:
             while left and (faults := next(rounds)[:left]):
@@ -107,9 +109,12 @@ class Soak:
                 bystanders_losses += sum(
                     self._seen[n].skipped_numbers - skipped[n] for n in bystanders
                 )
+        time.sleep(_TAKES_EFFECT_S)  # For the last process that was killed to be gone.
         self._require(not bystanders_losses, "a fault cost another radar frames")
         return {
             "recovered": count,
+            "handles_before_and_after": [handles, self._service.handles()],
+            "memory_mb_before_and_after": [round(memory_mb), round(self._service.memory_mb())],
             "frames_lost_by_other_radars": bystanders_losses,
             "count_and_median_and_longest_gap_s": {
                 kind: [len(gaps), round(statistics.median(gaps), 2), round(max(gaps), 2)]

@@ -199,6 +199,10 @@ class Service:
         sizes = (each.memory_full_info()._asdict()["pss"] for each in self._family())
         return float(sum(sizes)) / 1e6
 
+    def handles(self) -> int:
+        """The open descriptors and threads of all its processes."""
+        return sum(each.num_fds() + each.num_threads() for each in self._family())
+
     def processor_s(self) -> float:
         return sum(sum(each.cpu_times()[:2]) for each in self._family())
 

@@ -3,14 +3,21 @@
 import errno
 import io
 import select
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import serial
 from serial.tools import list_ports
+from serial.tools.list_ports_common import ListPortInfo
 
 from radar_drivers.errors import BusyError, DeviceError, InputError
+
+if sys.platform == "win32":
+    _TerminalError = serial.SerialTimeoutException
+else:
+    from termios import error as _TerminalError  # noqa: N812 (pyserial lets it out as it comes)
 
 _WRITE_TIMEOUT_S = 2.0
 _READ_BYTES = 1 << 16
@@ -40,6 +47,8 @@ class SerialLink:
             )
         except ValueError as error:
             raise InputError(f"Cannot open {name}: {error}. Give a serial port.") from error
+        except _TerminalError as error:
+            raise _lost(name) from error
         except OSError as error:
             kind = BusyError if error.errno in _BUSY else DeviceError
             raise kind(f"Cannot open {name}: {_explain(error, rival)}") from error
@@ -77,10 +86,12 @@ class SerialLink:
             yield
         except serial.SerialTimeoutException as error:
             raise DeviceError(f"{self.name} takes no data. Replug the USB cable.") from error
-        except OSError as error:
-            raise DeviceError(
-                f"Lost {self.name}: the board was unplugged, or another program took the port."
-            ) from error
+        except (OSError, _TerminalError) as error:
+            raise _lost(self.name) from error
+
+
+def _lost(name: str) -> DeviceError:
+    return DeviceError(f"Lost {name}: the board was unplugged, or another program took the port.")
 
 
 def wait_for_input(links: Sequence[SerialLink], timeout_s: float) -> None:
@@ -102,6 +113,13 @@ def _explain(error: OSError, rival: str) -> str:
     return f"{error}. Check the name, and that no other program is using it."
 
 
+def listed_ports() -> list[ListPortInfo]:
+    try:
+        return list(list_ports.comports())
+    except (TypeError, ValueError) as error:  # pyserial parses files that have just vanished.
+        raise DeviceError("A USB device came or went while the ports were listed.") from error
+
+
 def list_port_names() -> str:
     """For a message that says that the wanted port is not among them."""
-    return ", ".join(sorted(info.device for info in list_ports.comports())) or "none"
+    return ", ".join(sorted(info.device for info in listed_ports())) or "none"

@@ -10,6 +10,7 @@ from pathlib import Path
 from string import digits
 
 from radar_drivers.errors import InputError
+from radar_drivers.locks import locked
 
 HAS_PSEUDO_TERMINALS = sys.platform != "win32"
 _READ_BYTES = 4096
@@ -146,7 +147,7 @@ def linked(folder: Path, ports: Mapping[str, VirtualPort]) -> Iterator[None]:
     with ExitStack() as stack:
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(_locked(folder))
+            stack.enter_context(locked(folder))  # Tells a stale link from one that is in use.
             for name, port in ports.items():
                 _link(folder / name, port.name)
                 stack.callback((folder / name).unlink, missing_ok=True)
@@ -165,17 +166,3 @@ def _link(link: Path, terminal: str) -> None:
     if os.path.lexists(link):
         raise InputError(f"{link} exists and is not an emulator's link. Choose another folder.")
     link.symlink_to(terminal)
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """The lock dies with its process, which tells a stale link from one that is in use."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        if sys.platform != "win32":
-            import fcntl
-
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield
-    finally:
-        os.close(descriptor)

@@ -9,11 +9,13 @@ from collections.abc import Sequence
 
 from radar_drivers.errors import InputError, RadarError
 from radar_stream.logs import log_to_standard_error, marked
+from radar_stream.outlets import fill_closed_streams
 from radar_stream.settings import PROCESS_ENVIRONMENT
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     tokens = list(sys.argv[1:] if arguments is None else arguments)
+    fill_closed_streams()
     os.environ.update(PROCESS_ENVIRONMENT)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)

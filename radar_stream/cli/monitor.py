@@ -9,6 +9,7 @@ from radar_drivers.imu import ImuHealth
 from radar_stream.cli import wording
 from radar_stream.cli.output import say
 from radar_stream.messages import Gesture, Message, Pose, Status
+from radar_stream.outlets import output_that_never_waits
 from radar_stream.service.plan import Plan
 from radar_stream.service.publisher import open_publisher
 from radar_stream.service.stopping import Stop
@@ -79,9 +80,9 @@ def _gist(problem: str | None) -> str:
 
 def serve_aloud(plan: Plan, stop: Stop) -> None:
     with ExitStack() as stack:
+        stack.enter_context(output_that_never_waits())
         endpoint = plan.settings.publish or DEFAULT_ENDPOINT
         publisher = stack.enter_context(open_publisher(endpoint, plan.access))
-        # Few lines go into a pipe: one that nobody reads would fill up and halt the service.
         observers: list[Observer] = [Monitor(every_second=sys.stdout.isatty())]
         if plan.settings.metrics:
             from radar_stream.service.metrics import serve_metrics

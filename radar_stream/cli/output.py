@@ -12,7 +12,7 @@ import msgspec
 from radar_stream.cli.wording import remarks
 from radar_stream.devices import Scorecard
 from radar_stream.logs import printable
-from radar_stream.results import Comparison, GestureSummary, PoseSummary, Summary
+from radar_stream.results import GestureSummary, PoseSummary, Summary
 
 if TYPE_CHECKING:  # It loads SciPy, which most commands do without.
     from radar_stream.evaluation.odometry import Report
@@ -59,15 +59,8 @@ def show_replay(summary: Summary, out: Path) -> None:
         )
     if dropped := summary.losses.dropped_imu_samples:
         say(f"Dropped {dropped} IMU samples that were absurd or out of order.")
-    if live := summary.live:
-        say(_comparison_text(live))
-
-
-def _comparison_text(live: Comparison) -> str:
-    if not live.differences:
-        return f"The same as the {live.results} results of the live run."
-    causes = "; ".join(live.causes) or "the settings, the release or the processor are not the same"
-    return f"In {live.differences} frames this differs from the live run: {causes}."
+    if summary.live and not summary.live.differences:
+        say(f"The same as the {summary.live.results} recorded results of the live run.")
 
 
 def show_evaluation(report: "Report", *, as_json: bool) -> None:

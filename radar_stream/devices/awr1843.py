@@ -3,6 +3,7 @@
 import logging
 import os
 import shlex
+import shutil
 from collections.abc import Generator
 from pathlib import Path
 
@@ -71,6 +72,10 @@ def board(chosen: BoardSettings, settings: EstimatorSettings) -> TiBoard:
         reset_command = shlex.split(chosen.reset_command or "", posix=os.name == "posix")
     except ValueError as error:
         raise InputError(f"cannot read --reset-command: {error}") from error
+    if reset_command and not shutil.which(reset_command[0]):
+        raise InputError(
+            f"--reset-command names {reset_command[0]!r}, and there is no such program"
+        )
     pin = Pin(chosen.serial_number, chosen.usb_path)
     return TiBoard(
         Awr1843(profile, chosen.port, chosen.data_port, pin=pin, reset_command=reset_command)

@@ -1,10 +1,11 @@
 """Replays a recording as it ran, and checks the results against those that were published."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import asdict
 
 from radar_drivers.errors import InputError
 from radar_stream.messages import Gesture, Message, Pose
@@ -13,6 +14,8 @@ from radar_stream.recording.schema import Estimator
 from radar_stream.results import Comparison
 from radar_stream.settings import EstimatorSettings
 from radar_stream.stages import Facts, file_sha256
+
+log = logging.getLogger(__name__)
 
 # These tell one playing from another. `epoch` goes on rising over the runs of a folder.
 _OWN_TO_A_PLAYING = frozenset({"sensor", "source", "run", "seq", "epoch"})
@@ -35,7 +38,18 @@ class Fidelity:
 
     def comparison(self) -> Comparison:
         causes = self._causes() if self._differences else []
-        return Comparison(self._results, self._differences, self._recording.skipped_frames, causes)
+        skipped, damage = self._recording.skipped_frames, asdict(self._recording.gaps)
+        return Comparison(self._results, self._differences, skipped, damage, causes)
+
+    def report(self) -> None:
+        if self._differences:
+            log.warning(
+                "In %d frames, %s differs from the live run: %s.",
+                self._differences,
+                self._recording.name,
+                "; ".join(self._causes())
+                or "the settings, the release or the processor are others",
+            )
 
     def _causes(self) -> list[str]:
         recording, facts = self._recording, self._facts
@@ -81,5 +95,5 @@ def _own_model(live: Estimator) -> Path | None:
 
 
 def _substance(result: Pose | Gesture | None) -> dict[str, object]:
-    fields = msgspec.structs.asdict(result) if result else {}
+    fields = asdict(result) if result else {}
     return {name: value for name, value in fields.items() if name not in _OWN_TO_A_PLAYING}

@@ -1,5 +1,6 @@
 """A recording's folder: files named by a counter, each with one radar's setup at its front."""
 
+import logging
 import re
 from dataclasses import dataclass
 from itertools import islice
@@ -10,7 +11,9 @@ from mcap.records import Header, Metadata
 
 from radar_drivers.errors import InputError
 from radar_stream.recording.container import McapFile
-from radar_stream.recording.schema import FORMAT_VERSION, PROFILE, Setup
+from radar_stream.recording.schema import FORMAT_VERSION, PROFILE, Setup, checksum
+
+log = logging.getLogger(__name__)
 
 _NAME = re.compile(r"([0-9]{6,18})-.*\.mcap", re.IGNORECASE)
 
@@ -34,7 +37,7 @@ def numbered_files(folder: Path) -> list[tuple[int, Path]]:
 
 
 def read_setup(path: Path) -> Setup | None:
-    """None if the file is not ours, or ends before its setup does."""
+    """None if the file is not ours, or its setup is cut short or damaged."""
     match list(islice(McapFile(path), 2)):
         case [Header(profile=profile), Metadata(metadata=fields)] if profile == PROFILE:
             return _decode_setup(path, fields)
@@ -45,16 +48,23 @@ def find_parts(path: Path) -> list[Part]:
     """The files of a recording, given its folder or one of them. Empty if it is no recording."""
     try:
         files = [file for _, file in numbered_files(path)] if path.is_dir() else [path]
-        setups = ((file, read_setup(file)) for file in files if file.is_file())
-        return [Part(file, setup, file.stat().st_size) for file, setup in setups if setup]
+        setups = {file: read_setup(file) for file in files if file.is_file()}
+        parts = [Part(file, setup, file.stat().st_size) for file, setup in setups.items() if setup]
     except OSError as error:
         raise InputError(f"cannot read {error.filename or path}: {error.strerror}") from error
+    if parts and (unreadable := [file for file, setup in setups.items() if setup is None]):
+        log.warning(
+            "Leaving out %d files that do not begin as a recording does, such as %s.",
+            len(unreadable),
+            unreadable[0],
+        )
+    return parts
 
 
 def _decode_setup(path: Path, fields: dict[str, str]) -> Setup | None:
     version = fields.get("format_version", "")
     text = fields.get("setup", "")
-    if not text.endswith("}"):  # The rest was never written, and reads as zeros.
+    if fields.get("crc32") != checksum(version, text):
         return None
     if version != str(FORMAT_VERSION):
         raise InputError(

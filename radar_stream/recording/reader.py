@@ -1,5 +1,6 @@
 """A recording as captures: for each radar, what its model worker took in, in that order."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -21,6 +22,8 @@ from radar_stream.timing import Elapsed
 
 Entry = AnyInput | Raw | Pose | Gesture | Status
 
+log = logging.getLogger(__name__)
+
 _INPUTS = msgspec.msgpack.Decoder(AnyInput, dec_hook=unpack_array)
 _RAW = msgspec.msgpack.Decoder(Raw)
 _INPUT_KINDS = frozenset(schema.INPUT_TOPICS.values())
@@ -33,6 +36,14 @@ class Gaps(msgspec.Struct):
     unrecorded_inputs: int = 0
     unfinished_files: int = 0
     bad_chunks: int = 0
+
+    def __str__(self) -> str:
+        findings = {
+            "frames or IMU batches missing": self.unrecorded_inputs,
+            "files that end early": self.unfinished_files,
+            "damaged stretches": self.bad_chunks,
+        }
+        return ", ".join(f"{what}: {count}" for what, count in findings.items() if count)
 
 
 class RecordedRadar(Capture):
@@ -61,6 +72,8 @@ class RecordedRadar(Capture):
                 yield reading
         if not has_frames:
             raise InputError(f"{self._parts[0].path} holds no frames: it is cut short, or damaged")
+        if self.gaps != Gaps():
+            log.warning("The recording of %s is not whole: %s.", self.name, self.gaps)
 
     def raw(self) -> Iterator[Raw]:
         """Each read of the board's data port."""
@@ -69,11 +82,11 @@ class RecordedRadar(Capture):
             yield from (entry for _, entry in entries if isinstance(entry, Raw))
 
     def first_frame_ns(self) -> int | None:
-        """In Unix time. None if there is none."""
+        """On its run's monotonic clock. None if there is none."""
         for run in self._runs():
             for _, entry in self._entries(run, _INPUT_KINDS):
                 if isinstance(entry, schema.Cloud | schema.Adc):
-                    return entry.time_ns + entry.to_unix_ns
+                    return entry.time_ns
         return None
 
     def describe(self) -> dict[str, object]:
@@ -112,7 +125,7 @@ class RecordedRadar(Capture):
 
     def _readings(self, run: list[Part]) -> Iterator[Reading]:
         first = run[0].setup
-        yield Restart(first.epoch if run[0] is self._parts[0] else None)
+        yield Restart(first.epoch if run[0] is self._parts[0] else None, has_new_clock=True)
         if first.rotate_deg is not None:
             yield Mounted(first.rotate_deg)
         earlier_runs, next_step, result = self.losses, 0, None
@@ -142,7 +155,7 @@ class RecordedRadar(Capture):
     def _entries(self, run: list[Part], kinds: frozenset[str]) -> Iterator[tuple[Part, Entry]]:
         for part in run:
             file = McapFile(part.path)
-            for entry in _read(file, kinds):
+            for entry in _read(file, part.setup.sensor, kinds):
                 self.progress = min((self._done_bytes + file.read_bytes) / self._total_bytes, 1)
                 yield part, entry
             self._done_bytes += part.size_bytes
@@ -165,6 +178,8 @@ def open_recording(path: Path, parts: Sequence[Part]) -> list[RecordedRadar]:
         radar = RecordedRadar(name, group)
         if (first_ns := radar.first_frame_ns()) is not None:
             radars[name] = radar, first_ns
+            if name != sensor:
+                log.warning("The setup of %s changed, and it comes again as %s.", sensor, name)
     if not radars:
         raise InputError(f"{path} holds no frames: it is cut short, or no radar was streaming")
     for radar, first_ns in radars.values():
@@ -180,8 +195,8 @@ def _lasting(setup: Setup) -> bytes:
     )
 
 
-def _read(file: McapFile, kinds: frozenset[str]) -> Iterator[Entry]:
-    topics: dict[int, str] = {}
+def _read(file: McapFile, sensor: str, kinds: frozenset[str]) -> Iterator[Entry]:
+    topics = {id_: messages.topic(kind, sensor).decode() for id_, kind in schema.CHANNELS.items()}
     try:
         for record in file:
             if isinstance(record, Channel):

@@ -4,6 +4,7 @@ These types are apart from the service's own for that reason: those are free to 
 """
 
 import math
+import zlib
 from typing import Annotated, Literal
 
 import msgspec
@@ -138,6 +139,8 @@ class Mounted(Input, kw_only=True):
 AnyInput = Cloud | Adc | Imu | Restart | Mounted
 
 RAW_TOPIC = "raw"
+CHANNELS = dict(enumerate(("raw", "frame", "imu", "event", "pose", "gesture", "status"), start=1))
+"""Fixed, so that damage to the chunk that declares them costs no other."""
 INPUT_TOPICS: dict[type[Input], str] = {
     Cloud: "frame",
     Adc: "frame",
@@ -145,6 +148,11 @@ INPUT_TOPICS: dict[type[Input], str] = {
     Restart: "event",
     Mounted: "event",
 }
+
+
+def checksum(format_version: str, setup: str) -> str:
+    """MCAP has none for metadata, and one wrong digit would move the radar on its rig."""
+    return f"{zlib.crc32((format_version + setup).encode()):08x}"
 
 
 def stored(reading: Reading, step: int, to_unix_ns: int, *, used: bool) -> AnyInput:

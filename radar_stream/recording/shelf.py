@@ -5,11 +5,13 @@ import shutil
 import sys
 import tempfile
 from collections import deque
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from radar_drivers.errors import InputError
+from radar_drivers.errors import InputError, RadarError
+from radar_drivers.locks import locked
 from radar_stream.recording.files import file_name, numbered_files, read_setup
 from radar_stream.recording.schema import Setup
 from radar_stream.recording.writer import PartWriter
@@ -19,16 +21,25 @@ _RESERVE_BYTES = 500_000_000
 _RESERVE_SHARE = 0.05
 _RESUME_MARGIN = 1.2
 _FILES_KEPT_PER_RADAR = 8
+_PROBE_BYTES = 8192
 
 
-def check_folder(folder: Path) -> None:
-    """Make it, and find out now if it cannot be written to. A full disk only means a pause."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        if not (folder.is_dir() and shutil.disk_usage(folder).free == 0):
+@contextmanager
+def claimed(folder: Path, settings: RecordSettings) -> Iterator[None]:
+    """Services may share a folder, unless one of them deletes from it."""
+    with ExitStack() as stack:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(locked(folder, shared=settings.keep is None))
+            if shutil.disk_usage(folder).free:  # A full disk only means a pause.
+                tempfile.TemporaryFile(dir=folder).close()
+        except BlockingIOError as error:
+            raise RadarError(
+                f"another service records to {folder}, and --keep needs a folder of its own"
+            ) from error
+        except OSError as error:
             raise InputError(f"cannot record to {folder}: {error.strerror}") from error
+        yield
 
 
 class Shelf:
@@ -55,9 +66,15 @@ class Shelf:
         total_bytes, _, free_bytes = shutil.disk_usage(self._folder)
         reserve_bytes = self._reserve_bytes or min(_RESERVE_BYTES, total_bytes * _RESERVE_SHARE)
         if free_bytes >= reserve_bytes * (_RESUME_MARGIN if is_paused else 1):
+            if is_paused:  # A quota or a failing disk shows only on writing.
+                with tempfile.TemporaryFile(dir=self._folder) as probe:
+                    probe.write(bytes(_PROBE_BYTES))
             return None
         needed_mb = reserve_bytes * _RESUME_MARGIN / 1e6
-        return f"the disk of {self._folder} is nearly full: it needs {needed_mb:.4g} MB free"
+        advice = ", or a lower --keep" if self._keep_bytes else ""
+        return (
+            f"the disk of {self._folder} is nearly full: it needs {needed_mb:.4g} MB free{advice}"
+        )
 
     def new_part(self, setup: Setup) -> PartWriter:
         self._look()
@@ -74,7 +91,10 @@ class Shelf:
             self._syncer.submit(_sync, [part.descriptor()])
         part.abandon()
         with suppress(OSError):
-            self._count(part.path)
+            if part.path.stat().st_size:
+                self._count(part.path)
+            else:
+                part.path.unlink()
 
     def sync(self, parts: list[PartWriter]) -> None:
         """In the background, as a slow card can take seconds. A failure shows at the next call."""

@@ -10,6 +10,7 @@ from mcap.writer import Writer
 from radar_stream import messages
 from radar_stream.messages import Message, pack_array
 from radar_stream.recording.schema import (
+    CHANNELS,
     FORMAT_VERSION,
     INPUT_TOPICS,
     PROFILE,
@@ -17,6 +18,7 @@ from radar_stream.recording.schema import (
     AnyInput,
     Raw,
     Setup,
+    checksum,
 )
 
 _ENCODER = msgspec.msgpack.Encoder(enc_hook=pack_array)
@@ -28,16 +30,17 @@ class PartWriter:
 
     def __init__(self, path: Path, setup: Setup) -> None:
         self.path = path
-        self._sensor = setup.sensor
-        self._channels: dict[str, int] = {}
         self._file = path.open("xb")
         self._mcap = Writer(self._file)
         self._mcap.start(PROFILE, f"{PROFILE} {setup.program_version}")
-        fields = {
-            "format_version": str(FORMAT_VERSION),
-            "setup": msgspec.json.encode(setup).decode(),
-        }
+        version, text = str(FORMAT_VERSION), msgspec.json.encode(setup).decode()
+        fields = {"format_version": version, "setup": text, "crc32": checksum(version, text)}
         self._mcap.add_metadata(PROFILE, fields)
+        topics = {kind: messages.topic(kind, setup.sensor).decode() for kind in CHANNELS.values()}
+        self._channels = {
+            kind: self._mcap.register_channel(topic, "msgpack", _NO_SCHEMA)
+            for kind, topic in topics.items()
+        }
 
     @property
     def size_bytes(self) -> int:
@@ -69,8 +72,5 @@ class PartWriter:
             self._file.close()
 
     def _add(self, kind: str, data: bytes, unix_ns: int) -> None:
-        if kind not in self._channels:
-            topic = messages.topic(kind, self._sensor).decode()
-            self._channels[kind] = self._mcap.register_channel(topic, "msgpack", _NO_SCHEMA)
         time_ns = max(unix_ns, 0)  # A board with no clock may think that 1970 has just begun.
         self._mcap.add_message(self._channels[kind], time_ns, data, time_ns)

@@ -21,6 +21,7 @@ import zmq
 
 from radar_drivers.errors import InputError, RadarError
 from radar_stream.logs import log_to_standard_error
+from radar_stream.outlets import output_that_never_waits
 from radar_stream.service.bus import Wiring
 from radar_stream.service.items import Failed, as_text
 from radar_stream.service.station import Station
@@ -93,9 +94,9 @@ class Child:
 def _main(endpoint: str, title: str) -> None:
     stop = stop_on_signals()
     log_to_standard_error()
-    faulthandler.enable()
+    faulthandler.enable(2)
     if sys.platform != "win32":
-        faulthandler.register(signal.SIGUSR1)
+        faulthandler.register(signal.SIGUSR1, 2)
     lifeline = _take_standard_input()
     try:
         # Only the supervisor can write to this pipe.
@@ -141,4 +142,5 @@ def _failure(name: str, title: str, error: Exception) -> Failed:
 
 
 if __name__ == "__main__":
-    _main(*sys.argv[1:])
+    with output_that_never_waits():
+        _main(*sys.argv[1:])

@@ -23,6 +23,8 @@ from radar_stream.settings import (
 
 MAX_RADARS = 256
 
+_PINS = ("port", "data_port", "uuid", "usb_path", "serial_number")
+
 
 @dataclass(frozen=True)
 class _Sections:
@@ -101,7 +103,7 @@ class _Claims:
                     "port or uuid" if device == "bgt60tr13c" else "port, usb_path or serial_number"
                 )
                 raise InputError(
-                    f"it could be the board of {other_name!r}: give each its own {pins}"
+                    f"it could be the board of {other_name!r}: give both their own {pins}"
                 )
         self._boards[device].append((name, board))
 
@@ -114,12 +116,9 @@ class _Claims:
 
 
 def _may_be_one(first: BoardSettings, second: BoardSettings) -> bool:
-    def is_chosen(board: BoardSettings) -> bool:
-        return any((board.port, board.data_port, board.uuid, board.usb_path, board.serial_number))
-
-    share_a_serial = first.serial_number and first.serial_number == second.serial_number
-    is_told_apart = not share_a_serial or bool(first.usb_path and second.usb_path)
-    return not (is_chosen(first) and is_chosen(second) and is_told_apart)
+    """Only two pins of one kind can be told apart without the boards at hand."""
+    pairs = ((getattr(first, pin), getattr(second, pin)) for pin in _PINS)
+    return not any(one and other and one != other for one, other in pairs)
 
 
 @contextmanager

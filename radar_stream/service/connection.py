@@ -11,25 +11,26 @@ from radar_stream.service.items import Mark, Tally, as_text
 from radar_stream.service.stopping import POLL_S
 
 _RETRY_S = 0.3
-_BUSY_ATTEMPTS = 4
-"""The driver of another radar holds a port for a moment, to see which board it is."""
+_REFUSALS = 3
+"""Noise on a line looks like wrong firmware, and a sibling's driver holds a port for a moment."""
 
 
 class Connection:
     """Goes on from `earlier`, the last that was heard of this radar's previous driver.
 
-    Wrong settings and a port in use are raised if they are there from the start. Everything else
-    is a `problem`, and is tried again.
+    A port in use is raised if it is so from the start. So are wrong settings, if the radar
+    `is_alone` and no other would be stopped with it. All else is a `problem`, and is tried again.
     """
 
-    def __init__(self, board: Board, earlier: Tally | None) -> None:
+    def __init__(self, board: Board, earlier: Tally | None, *, is_alone: bool) -> None:
         self.mark = earlier.mark if earlier else None
         self.identity = earlier.board if earlier else None
         self._board = board
         self._failure: str | None = None
         self._is_open = False
         self._is_starting = earlier is None
-        self._busy_attempts = 0
+        self._fatal = (BusyError, InputError) if is_alone else (BusyError,)
+        self._refusals = 0
         self._closed_losses = Losses()
 
     @property
@@ -76,10 +77,9 @@ class Connection:
         return self.mark.index + 1 + missed
 
     def _note(self, error: RadarError) -> None:
-        if self._is_starting:
-            self._busy_attempts += isinstance(error, BusyError)
-            if isinstance(error, InputError) or self._busy_attempts == _BUSY_ATTEMPTS:
-                raise error
-            self._is_starting = isinstance(error, BusyError)
+        self._is_starting &= isinstance(error, self._fatal)
+        self._refusals += self._is_starting
+        if self._is_starting and self._refusals == _REFUSALS:
+            raise error
         self._closed_losses, self._is_open = self.losses, False
         self._failure = None if self._is_starting else as_text(error)

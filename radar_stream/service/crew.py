@@ -112,6 +112,7 @@ class Crew:
             self._plan.settings.hang_s,
             generation=post.restarts,
             earlier=self._health[name].tally if post.restarts else None,
+            is_alone=len(self._plan.radars) == 1,
         )
 
     def _recorder_task(self, taping: Taping, post: Post) -> Task:

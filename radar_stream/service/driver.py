@@ -36,6 +36,7 @@ class DriverTask:
     hang_s: float
     generation: int
     earlier: Tally | None
+    is_alone: bool
 
     def run(self, station: Station) -> None:
         with ExitStack() as sources:
@@ -52,7 +53,7 @@ class _Courier:
     def __init__(self, task: DriverTask, station: Station, imu: ImuReader | None) -> None:
         self.worker = station.outbox(task.worker_endpoint)
         self._task, self._station, self._imu = task, station, imu
-        self._connection = Connection(task.board, task.earlier)
+        self._connection = Connection(task.board, task.earlier, is_alone=task.is_alone)
         endpoint = task.recorder_endpoint
         self._recorder = station.outbox(endpoint, _RAW_QUEUE_ITEMS) if endpoint else None
         self._reads: list[Raw] = []

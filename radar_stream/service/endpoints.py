@@ -6,7 +6,6 @@ import os
 import re
 import socket
 import stat
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,6 +14,7 @@ from pathlib import Path
 import zmq
 
 from radar_drivers.errors import InputError, RadarError
+from radar_drivers.locks import locked
 from radar_stream.settings import DEFAULT_ENDPOINT
 
 ANY_LOOPBACK_PORT = "tcp://127.0.0.1:*"
@@ -124,19 +124,14 @@ def _socket_mode(folder: Path) -> int:
 def _locked(folder: Path) -> Iterator[None]:
     """Of two services that find the same dead socket, one would delete the other's new one."""
     with ExitStack() as cleanup:
-        if sys.platform != "win32":
-            import fcntl
-
-            descriptor = os.open(folder, os.O_RDONLY)
-            cleanup.callback(os.close, descriptor)
-            deadline_s = time.monotonic() + _LOCK_PATIENCE_S
-            while True:
-                with suppress(BlockingIOError):
-                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    break
-                if time.monotonic() > deadline_s:
-                    raise RadarError(f"another program has locked {folder}: use another folder")
-                time.sleep(0.01)
+        deadline_s = time.monotonic() + _LOCK_PATIENCE_S
+        while True:
+            with suppress(BlockingIOError):
+                cleanup.enter_context(locked(folder))
+                break
+            if time.monotonic() > deadline_s:
+                raise RadarError(f"another program has locked {folder}: use another folder")
+            time.sleep(0.01)
         yield
 
 

@@ -90,10 +90,12 @@ class Described(Item):
 
 
 class Refused(Item):
-    """The estimator has found this radar's set-up to be wrong, and takes no more of its frames."""
+    """The estimator has failed, and rests. With no message, it has started afresh."""
 
     sensor: str
-    message: str
+    message: str | None
+    is_set_up_wrongly: bool = False
+    """Found in the radar's first frames, so that it is no passing fault."""
 
 
 class Begin(Item):

@@ -119,6 +119,9 @@ class Post:
         self.tend(now_ns)
 
     def _restart(self, now_ns: int) -> None:
+        folder = self._address[0].folder
+        if folder and not any(folder.glob("*")):
+            raise RadarError(f"the service's sockets in {folder} were deleted: start it again")
         self.restarts += 1
         try:
             self.start()

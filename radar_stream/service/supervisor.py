@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from radar_drivers.errors import InputError
 from radar_stream.messages import M, Message, Status
-from radar_stream.recording.shelf import check_folder
+from radar_stream.recording.shelf import claimed
 from radar_stream.service import items
 from radar_stream.service.bus import QUEUE_ITEMS, Inbox, Outbox, new_wiring
 from radar_stream.service.child import GRACE_S
@@ -42,9 +42,9 @@ def serve(plan: Plan, publisher: Publisher, stop: Stop, observe: Observer) -> No
 
     A failure that starting again cannot mend is raised here, once no process is left.
     """
-    if plan.record:
-        check_folder(plan.record.folder)
     with ExitStack() as cleanup:
+        if plan.record:
+            cleanup.enter_context(claimed(plan.record.folder, plan.record.settings))
         _Supervisor(plan, publisher, observe, cleanup).run(stop)
 
 
@@ -124,7 +124,7 @@ class _Supervisor:
             case items.Beat() | items.Ready() | items.Failed():
                 self._hear(item, now_ns)
             case items.Recorded() if self._taping:
-                self._taping.note_report(item)
+                self._taping.note_report(item, now_ns)
             case items.Described():
                 self._note_facts(item)
             case items.Refused():
@@ -149,7 +149,7 @@ class _Supervisor:
 
     def _note_refusal(self, refusal: items.Refused) -> None:
         self._health[refusal.sensor].refusal = refusal.message
-        if all(health.refusal for health in self._health.values()):
+        if refusal.is_set_up_wrongly and len(self._health) == 1:
             raise InputError(refusal.message)
 
     def _hear(self, item: items.FromChild, now_ns: int) -> None:
@@ -190,12 +190,17 @@ class _Supervisor:
         return sent
 
     def _publish_status(self) -> None:
+        if self._taping and self._crew.recorder:
+            self._taping.check(self._crew.recorder.problem, time.monotonic_ns())
         statuses = [self._publish(status) for status in self._statuses()]
         if self._taping:
             self._taping.add_statuses(statuses)
         states = ", ".join(f"{status.sensor} {status.state}" for status in statuses)
-        # An absent board is no reason to be started again. A worker that never comes back is.
-        is_alive = all(post.is_working for post in self._crew.workers)
+        # Starting again would not bring an absent board back, and would stop radars that work.
+        is_alive = any(
+            worker.is_working and not self._health[name].refusal
+            for name, worker in self._crew.worker_of.items()
+        )
         self._systemd.notify(STATUS=states, **({"WATCHDOG": 1} if is_alive else {}))
 
     def _statuses(self) -> list[Status]:

@@ -19,6 +19,7 @@ from radar_stream.service.recorder import RecorderTask
 
 _QUEUE_BYTES = 64 << 20
 _SMALLEST_ITEM_BYTES = 8 << 10
+_STUCK_AFTER_NS = 3_000_000_000
 
 
 class Taping:
@@ -32,6 +33,7 @@ class Taping:
         self._plan, self._health, self._run = plan, health, run
         self._radars = {radar.sensor.name: radar for radar in radars}
         self._steps = Counter[str]()
+        self._reported_ns: int | None = None
         self._unsent: set[str] = set()
         self._version = version(PROGRAM)
         for each in health.values():
@@ -53,8 +55,17 @@ class Taping:
     def note_facts(self, sensor: str) -> None:
         self._unsent.add(sensor)
 
-    def note_report(self, report: items.Recorded) -> None:
-        self.finished = report.finished
+    def check(self, problem: str | None, now_ns: int) -> None:
+        """A recorder that is away or stuck cannot say so itself."""
+        if self._reported_ns is not None and now_ns - self._reported_ns > _STUCK_AFTER_NS:
+            self.settle()
+            for health in self._health.values():
+                if health.recording:
+                    health.recording.state = "paused"
+                    health.recording.problem = problem or "the recorder or its disk is stuck"
+
+    def note_report(self, report: items.Recorded, now_ns: int) -> None:
+        self.finished, self._reported_ns = report.finished, now_ns
         for sensor, recording in report.radars.items():
             self._health[sensor].recording = recording
 
@@ -83,7 +94,7 @@ class Taping:
         return self.outbox is not None and self.outbox.offer(items.Finish())
 
     def settle(self) -> None:
-        """At the end, whatever is not known to be on the disk is missing from it."""
+        """Count whatever is not known to be on the disk as missing from it."""
         for sensor, health in self._health.items():
             if recording := health.recording:
                 missing = self._steps[sensor] - recording.recorded_inputs

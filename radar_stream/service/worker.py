@@ -19,6 +19,10 @@ from radar_stream.stages import Models
 
 log = logging.getLogger(__name__)
 
+_FIRST_FRAMES = 600
+_REST_AFTER_REFUSAL_S = 10.0
+_REST_AFTER_BUG_S = 1.0
+
 
 @dataclass(frozen=True)
 class Assignment:
@@ -68,7 +72,9 @@ class _Seat:
         self._restart = assignment.restart
         self._task = task
         self._rotate_deg: Rotation | None = None
-        self._is_refused = self._has_crashed = False
+        self._frames = 0
+        self._rests_until_s: float | None = None
+        self._has_crashed = False
 
     def open(self) -> Iterator[Struct]:
         yield items.Described(self._name, self._stage.facts)
@@ -81,7 +87,12 @@ class _Seat:
         if rotate_deg is not None and rotate_deg != self._rotate_deg:
             self._rotate_deg = rotate_deg
             yield from self._work(Delivery(self._name, Mounted(rotate_deg)), ())
-        if self._is_refused or self._is_stale(delivery):
+        self._frames += isinstance(delivery.reading, AnyFrame)
+        if self._rests_until_s and time.monotonic() >= self._rests_until_s:
+            self._rests_until_s = None
+            yield from self._work(Delivery(self._name, Restart()), ())
+            yield items.Refused(self._name, None)
+        if self._rests_until_s or self._is_stale(delivery):
             yield self._account(delivery, used=False)
         elif delivery.is_run_up:
             list(self._stage.handle(delivery.reading))
@@ -101,11 +112,9 @@ class _Seat:
         try:
             messages = self._stage.handle(delivery.reading, wanted_kinds)
             first = next(messages, None)
-            is_accounted, is_result = True, isinstance(first, Pose | Gesture)
-            yield self._account(
-                delivery, result=first if isinstance(first, Pose | Gesture) else None
-            )
-            if first and not is_result:
+            result, is_accounted = first if isinstance(first, Pose | Gesture) else None, True
+            yield self._account(delivery, result)
+            if first and not result:
                 yield first
             yield from messages
         except Exception as error:
@@ -113,19 +122,19 @@ class _Seat:
                 raise
             if not is_accounted:
                 yield self._account(delivery, used=False)
-            yield from self._recover(error)
+            yield self._rest(error)
         if self._stage.facts != facts:
             yield items.Described(self._name, self._stage.facts)
 
-    def _recover(self, error: Exception) -> Iterator[Struct]:
+    def _rest(self, error: Exception) -> items.Refused:
         if isinstance(error, InputError):
-            self._is_refused = True
-            yield items.Refused(self._name, items.as_text(error))
-            return
-        if not self._has_crashed:  # It may do so at every frame, and the first trace tells all.
-            log.error("%s: the estimator failed, and starts afresh.", self._name, exc_info=error)
-        self._has_crashed = True
-        yield from self._work(Delivery(self._name, Restart()), ())
+            self._rests_until_s = time.monotonic() + _REST_AFTER_REFUSAL_S
+            is_at_start = self._restart is None and self._frames <= _FIRST_FRAMES
+            return items.Refused(self._name, items.as_text(error), is_at_start)
+        if not self._has_crashed:  # It may do so every time, and the first trace tells all.
+            log.error("%s: the estimator failed.", self._name, exc_info=error)
+        self._has_crashed, self._rests_until_s = True, time.monotonic() + _REST_AFTER_BUG_S
+        return items.Refused(self._name, items.as_text(f"The estimator failed: {error!r}"))
 
     def _account(
         self, delivery: Delivery, result: Pose | Gesture | None = None, *, used: bool = True

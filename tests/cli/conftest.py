@@ -118,7 +118,7 @@ def start():
 
 
 @pytest.fixture
-def cli(capsys):
+def cli(capfd):
     """Runs a short command in this process, which saves starting an interpreter."""
 
     def call(*arguments):
@@ -132,7 +132,7 @@ def cli(capsys):
                 signal.signal(number, handler)
             os.environ.clear()
             os.environ.update(environment)
-        return subprocess.CompletedProcess(arguments, status, *capsys.readouterr())
+        return subprocess.CompletedProcess(arguments, status, *capfd.readouterr())
 
     return call
 

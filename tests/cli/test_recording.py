@@ -81,7 +81,8 @@ def test_replay_gives_what_two_radars_gave_through_drops_kills_and_splits(
             f'max_latency_s = 0.25\n[record]\nfolder = "tape"\nsplit_minutes = 0.02\n'
             f'[[radar]]\nname = "..ti"\ndevice = "awr1843"\nimu = "{imu_port}"\n'
             f'port = "{ti.port}"\ndata_port = "{ti.data_port}"\n'
-            f'[[radar]]\nname = "hand"\ndevice = "bgt60tr13c"\nport = "{hand.port}"\nthreshold = 0.6\n'
+            f'[[radar]]\nname = "hand"\ndevice = "bgt60tr13c"\nport = "{hand.port}"\n'
+            "threshold = 0.6\n"
         )
         subscriber = subscribe(endpoint, "pose/", "gesture/", "status/")
         service = start("run", "--config", tmp_path / "both.toml", "--publish", endpoint)
@@ -110,7 +111,8 @@ def test_replay_gives_what_two_radars_gave_through_drops_kills_and_splits(
     assert substance(gestures, "gesture") == substance(live, "gesture")
     assert gestures[0]["gesture"] == "right"  # A left swipe, at a board that is upside down.
 
-    assert len(files := sorted((tmp_path / "tape").iterdir())) > 6
+    files = sorted((tmp_path / "tape").iterdir())
+    assert len(files) > 6
     with files[-1].open("rb") as file:
         assert make_reader(file, validate_crcs=True).get_summary().statistics.message_count
 
@@ -164,8 +166,20 @@ def test_a_model_of_ones_own_is_found_again_or_asked_for(record, cli, tmp_path):
     replay = ("replay", tmp_path / "tape", "--out", tmp_path / "out")
     assert "The same as" in cli(*replay).stdout
     model.write_bytes(b"retrained")
+    assert next(radar_stream.open(tmp_path / "tape").frames()).index == 0
     assert "mine.onnx, which is not there or has changed" in cli(*replay).stderr
     assert "The same as" in cli(*replay, "--model", SHIPPED).stdout
+
+
+def test_a_recorder_that_stays_away_is_a_pause(record, wait_for):
+    service, subscriber = record()
+    subscriber.until(recording=lambda recording: recording["recorded_inputs"])
+    os.kill(first := service.children()["recorder"], signal.SIGKILL)
+    wait_for(lambda: service.children().get("recorder", first) != first)
+    os.kill(second := service.children()["recorder"], signal.SIGSTOP)
+    assert subscriber.until(recording=recording_is("paused"))[-1]["recording"]["unrecorded_inputs"]
+    os.kill(second, signal.SIGCONT)
+    subscriber.until(recording=recording_is("recording"))
 
 
 def test_a_folder_that_cannot_be_made_is_refused_at_once(record, tmp_path):
@@ -208,4 +222,4 @@ def test_a_full_disk_pauses_the_recorder_alone_and_nothing_is_deleted(
     assert facts["damage"]["unrecorded_inputs"] == status["recording"]["unrecorded_inputs"] > 0
     assert facts["poses"] == status["recording"]["recorded_inputs"]
     replayed = cli("replay", small_disk / "tape", "--out", small_disk / "out")
-    assert "inputs are not in these files" in replayed.stdout
+    assert "inputs are not in these files" in replayed.stderr

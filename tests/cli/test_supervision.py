@@ -149,6 +149,36 @@ def test_a_board_is_waited_for_and_taken_back_under_another_port_name(run, tour,
     )
 
 
+def test_a_board_that_falls_silent_is_named_and_its_driver_spared(run, start, tmp_path):
+    emulator = start("emulate", "--device", "awr1843", "--link", tmp_path / "ti")
+    emulator.stdout.readline()
+    _, subscriber = run()
+    subscriber.until(kind="pose")
+    emulator.send_signal(signal.SIGSTOP)
+    status = subscriber.until(state="disconnected")[-1]
+    assert ("fell silent" in status["problem"], status["driver_restarts"]) == (True, 0)
+    emulator.send_signal(signal.SIGCONT)
+    subscriber.until(state="streaming")
+
+
+@pytest.mark.parametrize("output", ["full", "gone", "closed"])
+def test_output_that_nobody_reads_stops_nothing(run, tour, tmp_path, output):
+    prepare = {
+        "full": "r, w = os.pipe(); os.write(w, bytes(65536)); os.set_inheritable(r, True)",
+        "gone": "r, w = os.pipe(); os.close(r)",
+        "closed": "w = None",
+    }[output]
+    redirect = "[os.dup2(w, n) if w else os.close(n) for n in (1, 2)]"
+    launch = "os.execv(sys.executable, [sys.executable, '-m', 'radar_stream', *sys.argv[1:]])"
+    script = f"import os, sys; {prepare}; {redirect}; {launch}"
+    with awr1843.Emulator(tour, link=tmp_path / "ti"):
+        service, subscriber = run(command=(sys.executable, "-c", script))
+        subscriber.until(state="streaming")
+        os.kill(service.children()["driver of radar"], signal.SIGKILL)
+        subscriber.until(state="streaming", restarts=1)
+        assert service.finish(signal.SIGTERM).returncode == 0
+
+
 def test_a_halted_board_is_reset_by_the_reset_command(run, tmp_path, wait_for):
     few, flood = np.ones((3, 5), np.float32), np.ones((500, 5), np.float32)
     scenes = iter([chain([few] * 3, repeat(flood)), repeat(few)])

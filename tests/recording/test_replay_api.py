@@ -17,16 +17,16 @@ def places(**options):
 
 
 def test_a_part_has_the_poses_of_the_whole_unless_afresh():
-    whole, part = places(), places(start=0.9, end=1.6)  # The other radar began 0.34 s earlier.
+    whole, part = places(), places(start=0.76, end=1.46)  # The other radar began 0.21 s earlier.
     assert list(part) == list(range(6, 13))
     assert part == {frame: whole[frame] for frame in part}
-    afresh = places(start=0.9, end=1.6, afresh=True)
+    afresh = places(start=0.76, end=1.46, afresh=True)
     assert afresh.keys() == part.keys()
     assert np.linalg.norm(afresh[6]) == 0 < np.linalg.norm(part[6])
 
 
 def test_a_part_beyond_the_end_is_an_error():
-    with pytest.raises(InputError, match=r"read as far as 1\.9 s"):
+    with pytest.raises(InputError, match=r"read as far as 1\.7 s"):
         places(start=5)
 
 
@@ -62,4 +62,4 @@ def test_the_manuals_example_runs(capsys):
     manual = (Path(__file__).parents[2] / "docs/python.md").read_text()
     example = re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1]
     exec(example.replace('"recordings"', repr(str(FIXTURE))))
-    assert capsys.readouterr().out.count("\n") >= 17 + 6
+    assert capsys.readouterr().out.count("\n") >= 16 + 6

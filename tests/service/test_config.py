@@ -23,7 +23,8 @@ def load(tmp_path):
     return read
 
 
-def test_the_manuals_example_loads(load, tmp_path):
+def test_the_manuals_example_loads(load, tmp_path, monkeypatch):
+    monkeypatch.setattr("shutil.which", str)  # Its reset command need not be installed here.
     manual = (Path(__file__).parents[2] / "docs/settings.md").read_text()
     (tmp_path / "front-rig.toml").write_text('motion = "wheeled"\n')
     plan = load(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1])
@@ -79,6 +80,10 @@ def test_the_command_line_changes_only_what_it_names(load):
         (f"{HAND}range_m = [1, 0]", "range_m takes the near"),
         ('[[radar]]\ndevice = "awr1642"', "'awr1642' - at `device`"),
         ('[[radar]]\nname = "a"', "give device"),
+        (f'{TI}serial_number = "R1"\n{TWIN}usb_path = "1-1"', "could be"),
+        (f'{TI}rig = "~no-such-user/rig"', "cannot read the rig"),
+        (f'{TI}port = "a\\u0000"', "NUL"),
+        (f'{TI}reset_command = "no-such-program 1"', "no such program"),
         (TI + TI, "same name"),
         (TI + TWIN, "could be the board of 'a'"),
         (f'{TI}usb_path = "1-1"\n{TWIN}', "could be the board"),

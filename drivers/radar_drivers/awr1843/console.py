@@ -13,7 +13,7 @@ from radar_drivers.awr1843.commands import PROMPT
 from radar_drivers.awr1843.foreign import MEDIUM_RANGE_LAB
 from radar_drivers.awr1843.parser import OtherFirmwareError
 from radar_drivers.errors import DeviceError
-from radar_drivers.serial_link import SerialLink, wait_for_input
+from radar_drivers.serial_link import SerialLink, Tap, no_tap, wait_for_input
 
 _ANY_PROMPT = re.compile(r"(\w+):/>")
 _ASSERTION = re.compile(r"^.*Exception.*(?=[\r\n])", re.MULTILINE)
@@ -22,6 +22,7 @@ _FIELD = re.compile(r"(.+?)\s*: (.*)")
 _OTHER_PROMPTS = {"MrrTIDesign": MEDIUM_RANGE_LAB}
 _ATTEMPTS = 3
 _SETTLE_S = 0.03
+_LONGEST_WAIT_S = 0.1
 _MAX_HEARD_CHARACTERS = 4096
 
 
@@ -62,7 +63,9 @@ class Reply:
 
 
 class Console:
-    def __init__(self, link: SerialLink, timeout_s: float) -> None:
+    def __init__(self, link: SerialLink, timeout_s: float, tap: Tap = no_tap) -> None:
+        """`tap` is shown an empty read every so often, while a reply is waited for."""
+        self._tap = tap
         self._link = link
         self._timeout_s = timeout_s
         self._heard = ""
@@ -130,7 +133,8 @@ class Console:
             self._check_assertion()
             if (match := pattern.search(self._heard)) or left_s <= 0:
                 return match
-            wait_for_input([self._link], left_s)
+            wait_for_input([self._link], min(left_s, _LONGEST_WAIT_S))
+            self._tap(b"", time.monotonic_ns())
 
     def _check_assertion(self) -> None:
         if assertion := _ASSERTION.search(self._heard):

@@ -85,7 +85,7 @@ class Awr1843:
             self._command = stack.enter_context(closing(SerialLink(ports.port, COMMAND_BAUD)))
             self._data = SerialLink(ports.data_port, self.profile.data_baud)
             stack.callback(self._data.close)
-            self._console = Console(self._command, self._patience_s)
+            self._console = Console(self._command, self._patience_s, self.tap)
             self._may_be_running = False
             stack.callback(self._stop)
             try:

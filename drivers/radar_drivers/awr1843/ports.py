@@ -4,11 +4,10 @@ import os
 from collections import defaultdict
 from dataclasses import dataclass
 
-from serial.tools import list_ports
 from serial.tools.list_ports_common import ListPortInfo
 
 from radar_drivers.errors import DeviceError, InputError
-from radar_drivers.serial_link import list_port_names
+from radar_drivers.serial_link import list_port_names, listed_ports
 
 XDS110 = (0x0451, 0xBEF3)
 CP2105 = (0x10C4, 0xEA70)
@@ -56,7 +55,7 @@ _ANY_BOARD = Pin()
 def find_boards() -> list[BoardPorts]:
     """Every USB bridge of the kinds on TI's radar boards. Some LaunchPads look the same."""
     by_bridge: defaultdict[UsbBridge, list[ListPortInfo]] = defaultdict(list)
-    for info in list_ports.comports():
+    for info in listed_ports():
         usb_id = (info.vid or 0, info.pid or 0)
         if usb_id in (XDS110, CP2105):
             location = info.location.partition(":")[0] if info.location else None

@@ -2,11 +2,9 @@
 
 from typing import Any
 
-from serial.tools import list_ports
-
 from radar_drivers.bgt60tr13c.links import USB_ID, USB_PREFIX
 from radar_drivers.errors import DeviceError
-from radar_drivers.serial_link import list_port_names
+from radar_drivers.serial_link import list_port_names, listed_ports
 from radar_drivers.usb_bus import find_devices, location
 
 _FLASH = "Flash firmware 2.9.0 with Radar Fusion GUI."
@@ -28,7 +26,7 @@ def find_ports(usb_backend: Any = None) -> list[str]:
 
     Any of them may carry another sensor. Raises `DeviceError` rather than return nothing.
     """
-    serial_ports = [((info.vid, info.pid), info.device) for info in list_ports.comports()]
+    serial_ports = [((info.vid, info.pid), info.device) for info in listed_ports()]
     found = _baseboards(serial_ports)
     if found:
         return found
