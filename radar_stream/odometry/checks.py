@@ -25,6 +25,7 @@ _LOOK_EVERY_S, _LOOKS, _MAX_TRIES = 0.3, 16, 2000
 _WRONG_SHARE = 0.85
 _TOLERATED_SLIP = 0.7  # 35 degrees
 _LEAST_MPS = 0.3
+_WORLD_SHARE = 0.6
 _CLEAR_LEAD = 10.0  # in log-likelihood
 _TURN_RADPS = 1.5  # for a short body; a long one turns more slowly
 _ANY_VELOCITY = Belief(np.zeros(3), np.diag([15.0, 15.0, 1.5]) ** 2)
@@ -120,7 +121,9 @@ class SetupCheck:
         swing_mps = 0.0 if motion.has_imu else _TURN_RADPS * lever_m / math.hypot(1, lever_m)
         if motion.has_imu:
             velocity_mps -= np.cross(motion.state[RATE], motion.lever_m)
-        if fit.support < 0.6 * votes or math.hypot(*velocity_mps) < swing_mps + _LEAST_MPS:
+        # A lorry alongside can have most of the points, but not of those far away.
+        is_world = min(fit.support / votes, frame.far_share(fit.static)) > _WORLD_SHARE
+        if not is_world or math.hypot(*velocity_mps) < swing_mps + _LEAST_MPS:
             return
         across_mps = math.hypot(*velocity_mps[1:])
         excess_mps = max(across_mps - swing_mps - _TOLERATED_SLIP * abs(velocity_mps[0]), 0.0)

@@ -10,6 +10,7 @@ import numpy as np
 from radar_stream.odometry.doppler import DopplerFrame, Trust
 from radar_stream.odometry.filter import MotionFilter
 from radar_stream.odometry.heading import LocalMap, Sighting
+from radar_stream.odometry.inertial import ImuStep
 from radar_stream.odometry.kalman import (
     CLOCK_OFFSET,
     HEADING,
@@ -19,6 +20,7 @@ from radar_stream.odometry.kalman import (
     RATE,
     SIZE,
 )
+from radar_stream.odometry.rest import Rest
 from radar_stream.rotations import Array
 
 _SETTLE_S = 0.4  # without a turn for this long, a still radar's pose is held
@@ -31,12 +33,16 @@ _MATCH_REACH_RAD = 0.3
 _FREEZE_AFTER_S = 2.0
 _MATCH_EVERY_WITH_GYRO_S = 0.19  # the map then only has to tell the gyro's bias
 _MAP_WALK_RADPS = 0.3  # driving straight twists the map as much as a turn at this rate
+_MAP_WALK_WITH_GYRO_RADPS = 0.1  # its points are then laid down without the match's own noise
+# The network hedges, as is best for one point. A map averages noise away but keeps what is left
+# of a bias, so it is better off with a bolder shift, and with the points that are surest.
+_SHIFT_GAIN, _SPREAD_POWER = 1.6, 3
 
 
 class Compass:
     def __init__(self, motion: MotionFilter) -> None:
         self._motion = motion
-        self._map = LocalMap()
+        self._map, self._rest = LocalMap(), Rest(motion)
         self._quiet_s = _SETTLE_S
         self._held_s = self._turned_s = 0.0
         self._unmatched_s = 0.0
@@ -51,6 +57,15 @@ class Compass:
         """The attitude to publish."""
         return self._motion.rotation if self._held_rotation is None else self._held_rotation
 
+    def feel(self, imu: ImuStep | None, *, is_still: bool) -> None:
+        """Follows each prediction, with or without a frame: a gyro tells whether to hold."""
+        if imu:
+            if self.is_held:
+                self._rest.add(imu)
+            self._count(is_still and self._gyro_is_quiet(), imu.duration_s)
+        if not (imu and self.is_held):
+            self._rest.end()
+
     def step(
         self,
         frame: DopplerFrame,
@@ -61,11 +76,6 @@ class Compass:
     ) -> None:
         motion = self._motion
         self._unmatched_s += duration_s
-        if motion.has_imu:
-            self._count(is_still and self._gyro_is_quiet(), duration_s)
-            # A body creeps on for a moment after its Doppler has died away.
-            if self._held_s > _SETTLE_S:
-                motion.measure(RATE, 0.0, 1e-7 / duration_s)
         self.settle()
         if not motion.has_imu or (
             self._unmatched_s > _MATCH_EVERY_WITH_GYRO_S and not self.is_held
@@ -80,6 +90,15 @@ class Compass:
             self._held_rotation = None
         elif self._held_rotation is None:
             self._held_rotation = motion.rotation
+
+    def release(self) -> None:
+        """Nothing says any longer that the body is at rest."""
+        self._quiet_s = self._held_s = 0.0
+        self._rest.end()
+
+    def forget(self) -> None:
+        """The map was made of things that move, or from a place that is not known."""
+        self._map.clear()
 
     def settle(self) -> None:
         self._map.turn(self._motion.settle(), self._motion.state[POSITION])
@@ -97,7 +116,8 @@ class Compass:
             # The map takes on that share of the heading's error. Objects also look different
             # from elsewhere, so it twists by itself too.
             motion.accumulate(slice(MAP_HEADING, MAP_HEADING + 1), share * self._against_map())
-            twist = _MAP_WALK_RADPS**2 + motion.state[RATE] @ motion.state[RATE]
+            walk_radps = _MAP_WALK_WITH_GYRO_RADPS if motion.has_imu else _MAP_WALK_RADPS
+            twist = walk_radps**2 + motion.state[RATE] @ motion.state[RATE]
             motion.covariance[MAP_HEADING, MAP_HEADING] += twist * noise_rad**2 * duration_s
 
     def _against_map(self) -> Array:
@@ -139,7 +159,7 @@ def _sighting(frame: DopplerFrame, static: Array, trust: Trust | None) -> Sighti
     points_m = scan.rays * scan.range_m[:, None]
     variance = np.full(len(scan), noise_rad**2)
     if trust:
-        shift_rad = trust.azimuth_shift * noise_rad
+        shift_rad = trust.azimuth_shift * (_SHIFT_GAIN * noise_rad)
         points_m[:, :2] += points_m[:, 1::-1] * shift_rad[:, None] * [-1, 1]
-        variance *= trust.azimuth_spread**2
+        variance *= trust.azimuth_spread**_SPREAD_POWER
     return Sighting.of(points_m, scan.range_m, variance, static * scan.weight)

@@ -55,7 +55,7 @@ class Trust:
 
     static_odds: Array
     variance_factor: Array
-    """Multiplies the variance of its Doppler."""
+    """How much noisier than usual its Doppler is, in variance."""
     azimuth_shift: Array
     """From its measured azimuth to its likely one, in units of the radar's angle noise."""
     azimuth_spread: Array
@@ -101,13 +101,24 @@ class DopplerFrame:
     def zero_votes(self) -> float:
         return float(self.zero_weight.sum())
 
+    @cached_property
+    def say(self) -> Array:
+        """How much each point's vote counts between one velocity and another."""
+        return self.noise.background.say(self.scan)
+
+    def far_share(self, static: Array) -> float:
+        """The share of the votes that these points have, where each counts by its range."""
+        votes = self.scan.weight * self.is_world * self.scan.range_m
+        return float(votes @ static / votes.sum())
+
     def fit(self, prior: Belief, start_mps: Array | None = None, trust: Trust | None = None) -> Fit:
         """The most probable velocity near `start_mps`, or else near the prior."""
         scan = self.scan
         velocity_mps = prior.velocity_mps if start_mps is None else start_mps
         spread = variance = self.noise.variance(scan, velocity_mps)
         if trust:
-            variance = variance * trust.variance_factor
+            # The angles' share is left alone: the robust weights already answer for it.
+            variance = variance + self.noise.floor_mps**2 * (trust.variance_factor - 1)
         if start_mps is None:
             # Until the first step is made, a point may also be off by the prior's own error.
             spread = variance + prior.variance_along(scan.rays)
@@ -131,9 +142,10 @@ class DopplerFrame:
         support = float((static * telling) @ scan.weight)
         return Fit(velocity_mps, information, pull, static, support)
 
-    def search(self, prior: Belief) -> Fit:
+    def search(self, prior: Belief, among: Array | float = 1.0) -> Fit:
         """The best fit anywhere in a wide prior, from the velocities that three points give."""
-        scan, votes = self.scan, np.cumsum(self.scan.weight)
+        scan, weight = self.scan, self.scan.weight * among
+        votes = np.cumsum(weight)
         triples = np.searchsorted(votes, _TRIPLES * votes[-1])
         rays = scan.rays[triples]
         gain = prior.covariance @ rays.mT
@@ -146,13 +158,8 @@ class DopplerFrame:
         # Each shift's squared distance in the prior, with no inverse of its covariance.
         distance = (steps.mT @ rays @ shifts_mps[..., None])[:, 0, 0]
         guesses_mps = prior.velocity_mps - shifts_mps
-        return self.fit(prior, guesses_mps[np.argmax(self.scores(guesses_mps) - distance / 2)])
-
-    def scores(self, velocities_mps: Array) -> Array:
-        """For each velocity, the log of how much likelier the frame is than with nothing static."""
-        return self._evidence(velocities_mps) @ self.scan.weight - self._unlikeliness(
-            velocities_mps
-        )
+        scores = self._evidence(guesses_mps) @ weight - self._unlikeliness(guesses_mps)
+        return self.fit(prior, guesses_mps[np.argmax(scores - distance / 2)])
 
     def lead(self, velocity_mps: Array, other_mps: Array, counted: Array | float = 1.0) -> float:
         """The log of how much better one velocity explains the frame than another."""
@@ -164,9 +171,8 @@ class DopplerFrame:
             np.bincount(group, weight * (np.abs(ours - theirs) > 1))[group] / _DIRECTION_VOTES
         )
         our_penalty, their_penalty = self._unlikeliness(both_mps)
-        return float(
-            (ours - theirs) @ (weight / np.maximum(crowding, 1)) - our_penalty + their_penalty
-        )
+        weight *= self.say / np.maximum(crowding, 1)
+        return float((ours - theirs) @ weight - our_penalty + their_penalty)
 
     def lead_over_standstill(self, velocity_mps: Array) -> float:
         """As `lead`, but it must answer for each direction in which things keep their distance.
@@ -175,7 +181,7 @@ class DopplerFrame:
         """
         ahead_mps = np.abs(self.scan.rays @ velocity_mps)
         is_abeam = self.is_zero & (ahead_mps < _ABEAM_COSINE * math.hypot(*velocity_mps))
-        against = np.bincount(self.scan.cell % SECTORS, self.zero_weight * ~is_abeam)
+        against = np.bincount(self.scan.cell % SECTORS, self.zero_weight * self.say * ~is_abeam)
         directions = max(float(np.minimum(against, 1).sum()) - 0.5, 0)
         lead = self.lead(velocity_mps, np.zeros(3), np.where(is_abeam, 0.0, 1.0))
         return lead - _PER_STILL_DIRECTION * directions
@@ -184,7 +190,7 @@ class DopplerFrame:
         """Whether a movement shows at several ranges, and so cannot be one object's own."""
         votes = np.where(self.is_zero, 0.0, fit.static * self.scan.weight)
         total, range_m = votes.sum(), self.scan.range_m
-        if total < _BROAD_VOTES:
+        if votes @ self.say < _BROAD_VOTES:
             return False
         return bool(votes @ np.abs(range_m - votes @ range_m / total) > _BROAD_M * total)
 

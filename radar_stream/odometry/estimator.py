@@ -21,6 +21,7 @@ from radar_stream.rotations import from_quaternion, from_rotation_vector, to_qua
 
 _BRIDGED_S = 0.03  # an offset this small is not worth a queue
 _FURTHEST_S = 0.5
+_SURGE_MPS2, _SWERVE_RADPS2 = 0.3, 0.5  # what carrying a twist forward does not foresee
 
 
 class Odometry:
@@ -43,7 +44,12 @@ class Odometry:
 
     def step(self, cloud: PointCloud) -> Estimate:
         """Raises `InputError` on finding that the rig or the IMU's units are plainly wrong."""
-        depth = self._depth()
+        # No twist carries a pose across a gap, so the frames before one stop waiting.
+        is_gap = (
+            self._timeline.since_s(cloud.time_ns)
+            > _FURTHEST_S + len(self._queue) * self._timeline.period_s
+        )
+        depth = 0 if is_gap else self._depth()
         self._queue.append(cloud)
         while self._latest is None or len(self._queue) > depth:
             oldest = self._queue.popleft()
@@ -69,12 +75,17 @@ class Odometry:
         return replace(estimate, epoch=self._epoch) if self._epoch else estimate
 
     def _carried_forward(self, estimate: Estimate, cloud: PointCloud) -> Estimate:
-        ahead_s = min(max((cloud.time_ns - self._timeline.now_ns) * 1e-9, 0.0), _FURTHEST_S)
+        ahead_s = min(self._timeline.since_s(cloud.time_ns), _FURTHEST_S)
         half = from_rotation_vector(estimate.angular_velocity_radps * (ahead_s / 2))
         middle = from_quaternion(estimate.orientation_xyzw.tolist()) @ half
+        gain_mps = self._fusion.motion.acceleration_mps2 * (ahead_s * estimate.velocity_mps.any())
+        doubt = np.diag(np.repeat([_SURGE_MPS2, _SWERVE_RADPS2], 3) * ahead_s) ** 2
         return replace(
             estimate,
-            position_m=estimate.position_m + middle @ estimate.velocity_mps * ahead_s,
+            position_m=estimate.position_m
+            + middle @ (estimate.velocity_mps + gain_mps / 2) * ahead_s,
+            velocity_mps=estimate.velocity_mps + gain_mps,
+            twist_covariance=estimate.twist_covariance + doubt,
             orientation_xyzw=to_quaternion(middle @ half),
             static=self._fusion.guess_static(cloud),
         )

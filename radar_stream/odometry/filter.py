@@ -45,10 +45,10 @@ _RATE_RADPS = 0.5
 _SPEEDS_MPS = {"free": (15, 15, 1.5), "planar": (15, 15, 0.05), "wheeled": (15, 0.05, 0.05)}
 
 # Standard deviations gained in a second.
-_FORCE_WALK_MPS = 0.03
-_RATE_WALK_RAD = 3e-4
+_FORCE_WALK_MPS = 0.015
+_RATE_WALK_RAD = 1e-4
 _FORCE_BIAS_WALK_MPS2 = 2e-3
-_RATE_BIAS_WALK_RADPS = 3e-5
+_RATE_BIAS_WALK_RADPS = 5e-5
 _CLOCK_WALK_S = 0.002
 _COAST_WALK_MPS = 0.7
 _COAST_WALK_RADPS = 0.5
@@ -59,6 +59,7 @@ _TURN_MEMORY_S, _CALM_TURN_MEMORY_S = 30.0, 0.5
 _CLIMB_DECAY_S = 1.0
 _DOPPLER_BIAS_MEMORY_S = 0.7
 
+ANY_HEADING_RAD = math.pi
 _STEADY_S = 0.4
 _CALM_DENSITY = 0.002  # of an accelerometer's noise, in m²/s³
 _LEVEL_RAD = 0.04
@@ -76,7 +77,7 @@ class MotionFilter(Kalman):
         super().__init__(spread)
         self.rig = rig
         self.rotation: Array = np.eye(3)
-        self.mount = rig.rotation()
+        self.mount = self._given_mount = rig.rotation()
         self.lever_m = np.array(rig.translation_m, np.float64)
         self.has_imu = False
         """Whether the last prediction had one."""
@@ -95,6 +96,11 @@ class MotionFilter(Kalman):
     @property
     def clock_offset_s(self) -> float:
         return float(self.state[CLOCK_OFFSET])
+
+    @property
+    def acceleration_mps2(self) -> Array:
+        """How the velocity in the body's axes has lately been changing, by the IMU."""
+        return self._steady_mps2 * self.has_imu
 
     @property
     def _lead_s(self) -> float:
@@ -145,12 +151,16 @@ class MotionFilter(Kalman):
         velocity_mps[self._speeds_mps < 1] = 0.0
         self.reset(VELOCITY, velocity_mps, np.diag(np.minimum(self._speeds_mps, 2.0) ** 2))
 
-    def doubt_calibration(self) -> None:
-        """A wrong velocity was believed, and what was learnt from it must be open to change."""
+    def doubt_tilt(self) -> None:
+        self.covariance[TILT, TILT] += np.eye(2) * (self._is_levelled * (_TILT_RAD / 2) ** 2)
+
+    def skip(self, duration_s: float) -> None:
+        """So much time has passed that only the calibration is worth keeping."""
         variance = self.covariance.ravel()[:: SIZE + 1]
-        variance[TILT] += self._is_levelled * (_TILT_RAD / 2) ** 2
-        variance[FORCE_BIAS] += self.state[FORCE_BIAS] ** 2
-        variance[MOUNT] += (variance[MOUNT] > 0) * (3 - (self.mount * self.rig.rotation()).sum())
+        variance[FORCE_BIAS] += min(_FORCE_BIAS_WALK_MPS2**2 * duration_s, _FORCE_BIAS_MPS2**2)
+        variance[RATE_BIAS] += min(_RATE_BIAS_WALK_RADPS**2 * duration_s, _RATE_BIAS_RADPS**2)
+        self.doubt_tilt()
+        self._is_levelled = self.has_imu = False
 
     # Predicting
 
@@ -176,6 +186,13 @@ class MotionFilter(Kalman):
         """Moves the attitude on by the angular velocity."""
         self.accumulate(ATTITUDE, self.rotation @ EYE[RATE] * duration_s)
         self.rotation = self.rotation @ from_rotation_vector(self.state[RATE] * duration_s)
+
+    def catch_up(self, read_rad: Array, duration_s: float) -> None:
+        """Makes a turn that the gyro read, over that time, while the attitude was held."""
+        self.accumulate(
+            slice(HEADING, HEADING + 1), self.rotation[2:] @ EYE[RATE_BIAS] * -duration_s
+        )
+        self.state[HEADING] += self.rotation[2] @ (read_rad - self.state[RATE_BIAS] * duration_s)
 
     def propagate(self, imu: ImuStep, *, held: bool) -> None:
         """Predicts with an IMU. A held attitude stays put, while the biases are still learnt."""
@@ -253,7 +270,8 @@ class MotionFilter(Kalman):
     def wander(self, position_variance: float, heading_variance: float) -> None:
         """The body may have gone anywhere."""
         self.covariance[POSITION, POSITION] += EYE3 * position_variance
-        self.covariance[HEADING, HEADING] += heading_variance
+        room = max(ANY_HEADING_RAD**2 - self.covariance[HEADING, HEADING], 0.0)
+        self.covariance[HEADING, HEADING] += min(heading_variance, room)
 
     def settle(self) -> float:
         """Moves the corrections of angles into the matrices. Returns that of the map's heading."""
@@ -291,7 +309,9 @@ class MotionFilter(Kalman):
         velocity_mps, jacobian = self.radar_jacobian()
         covariance = jacobian @ self.covariance @ jacobian.T
         if free:
-            covariance += (self.mount.T * self._speeds_mps**2) @ self.mount
+            # If the lock is wrong, the mount that it taught may be too.
+            for mount in (self.mount, self._given_mount):
+                covariance += (mount.T * (self._speeds_mps**2 / 2)) @ mount
         return Belief(velocity_mps, covariance)
 
     def radar_pose(self) -> tuple[Array, Array]:

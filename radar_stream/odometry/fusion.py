@@ -11,10 +11,10 @@ from radar_stream.odometry.checks import SetupCheck
 from radar_stream.odometry.compass import Compass
 from radar_stream.odometry.doppler import Belief, DopplerFrame, Trust
 from radar_stream.odometry.features import Features, Inputs
-from radar_stream.odometry.filter import MotionFilter
+from radar_stream.odometry.filter import ANY_HEADING_RAD, MotionFilter
 from radar_stream.odometry.ground import Ground
 from radar_stream.odometry.inertial import ImuBuffer, ImuStep
-from radar_stream.odometry.kalman import EYE3, POSE, POSITION, RATE, TWIST, VELOCITY
+from radar_stream.odometry.kalman import EYE3, HEADING, POSE, POSITION, RATE, TWIST, VELOCITY
 from radar_stream.odometry.model import Prediction, Predictor
 from radar_stream.odometry.noise import DopplerNoise
 from radar_stream.odometry.scan import Scan
@@ -67,7 +67,8 @@ class Fusion:
         self._check, self._noise = SetupCheck(motion), DopplerNoise()
         self._features = Features(model.spec) if model else None
         self._network_state: Inputs = {}
-        self._pose: tuple[Array, Array] | None = None  # as last published
+        self._is_first = True  # the first frame sets the origin, so nothing turns before it
+        self._pose: tuple[Array, Array] = np.zeros(3), to_quaternion(EYE3)  # as last published
 
     def step(self, cloud: PointCloud, imu_ahead_s: float) -> Estimate:
         """`imu_ahead_s` is how far past the cloud's stamp the IMU's samples may be read."""
@@ -86,8 +87,10 @@ class Fusion:
             if prediction and is_known and len(frame.scan) and self._tracker.state == "moving":
                 join_twist(self.motion, prediction, duration_s)
             trust = prediction.trust if prediction and len(frame.scan) else None
-            quality, static = self._correct(frame, trust, step_s, duration_s)
-        return self._estimate(quality, imu is not None, frame.scan.spread_out(static))
+            quality, static = self._correct(frame, imu, trust, step_s, duration_s)
+        estimate = self._estimate(quality, imu is not None, frame.scan.spread_out(static))
+        self._is_first = False
+        return estimate
 
     def guess_static(self, cloud: PointCloud) -> Array:
         """For a cloud that is not taken in yet."""
@@ -103,16 +106,25 @@ class Fusion:
         if self._mode == "snn":
             return gap_s, self._read_imu(min(gap_s, _LONGEST_FRAME_S), 0.0, imu_ahead_s)
         if gap_s > _LONGEST_GAP_S:
-            self._travel.miss(gap_s - _LONGEST_GAP_S, turns=True)
-            gap_s = _LONGEST_GAP_S
+            self._skip(gap_s)
+            gap_s = _LONGEST_STEP_S
         steps = math.ceil(gap_s / _LONGEST_STEP_S)
         step_s = gap_s / steps
         for remaining in range(steps - 1, 0, -1):
-            self._advance(step_s, self._read_imu(step_s, remaining * step_s, imu_ahead_s))
-            self._travel.step(self._tracker.state, step_s, is_held=self._compass.is_held)
+            self._advance(step_s, imu := self._read_imu(step_s, remaining * step_s, imu_ahead_s))
+            self._compass.feel(imu, is_still=self._tracker.is_still)
+            state, unseen_s = self._tracker.state, gap_s - remaining * step_s
+            self._travel.step(state, step_s, is_held=self._compass.is_held, unseen_s=unseen_s)
             self._compass.settle()
         self._advance(step_s, imu := self._read_imu(step_s, 0.0, imu_ahead_s))
         return step_s, imu
+
+    def _skip(self, gap_s: float) -> None:
+        """Costs the same for a minute as for a month."""
+        self._compass.release()
+        self.motion.skip(gap_s)
+        self._tracker.lose()
+        self._travel.miss(gap_s, turns=True)
 
     def _read_imu(self, duration_s: float, before_now_s: float, ahead_s: float) -> ImuStep | None:
         motion = self.motion
@@ -127,13 +139,15 @@ class Fusion:
     def _advance(self, duration_s: float, imu: ImuStep | None) -> None:
         motion, is_lost = self.motion, self._tracker.state == "lost"
         if imu:
-            motion.propagate(imu, held=self._compass.is_held or self._pose is None)
+            motion.propagate(imu, held=self._compass.is_held or self._is_first)
             if is_lost:
                 motion.lean_on_gravity(imu.mean[:3], duration_s)
         else:
             motion.coast(duration_s, is_calm=self._compass.is_held)
             if not is_lost:
                 motion.turn(duration_s)
+        if is_lost:
+            self._compass.forget()
         self._tracker.age(duration_s)
         self._ground.constrain(duration_s)
 
@@ -147,12 +161,21 @@ class Fusion:
         return self._model.predict(observation, self._network_state)
 
     def _correct(
-        self, frame: DopplerFrame, trust: Trust | None, step_s: float, duration_s: float
+        self,
+        frame: DopplerFrame,
+        imu: ImuStep | None,
+        trust: Trust | None,
+        step_s: float,
+        duration_s: float,
     ) -> tuple[Quality, Array]:
         tracker, compass = self._tracker, self._compass
         self.motion.note_sensors(has_elevation=frame.scan.has_elevation)
         static = tracker.step(frame, trust, duration_s)
+        if tracker.overturned_mps:
+            self._travel.doubt(tracker.overturned_mps)
+            compass.forget()
         self._travel.step(tracker.state, step_s, is_held=compass.is_held)
+        compass.feel(imu, is_still=tracker.is_still)
         compass.step(frame, static, trust, tracker.is_still, duration_s)
         if tracker.state == "lost":
             return "lost", static
@@ -169,7 +192,7 @@ class Fusion:
             return "lost", static
         # Errors that last add up faster than those of single frames would.
         adopt_twist(motion, found, has_imu, variance_factor=ERROR_LASTS_S / gap_s)
-        if self._pose:
+        if not self._is_first:
             motion.turn(gap_s)
         self._travel.step("moving", gap_s)
         motion.settle()
@@ -188,20 +211,29 @@ class Fusion:
 
     def _estimate(self, quality: Quality, used_imu: bool, static: Array) -> Estimate:
         motion = self.motion
-        if quality != "lost" or self._pose is None:
+        if quality != "lost" or self._is_first:
             rotation = motion.rotation if self._mode == "snn" else self._compass.rotation
-            self._pose = motion.state[POSITION].copy(), to_quaternion(rotation)
+            self._pose = self._travel.position_m, to_quaternion(rotation)
         is_held = quality == "lost" or (self._compass.is_held and self._tracker.state == "still")
         twist = np.zeros(6) if is_held else motion.state[TWIST].copy()
         twist_covariance = motion.covariance[TWIST, TWIST].copy()
+        twist_covariance[:3, :3] += self._tracker.doubt()
         if self._tracker.is_still:
             # A creep within the zero bin of Doppler looks just the same.
             twist_covariance[:3, :3] += EYE3 * self._noise.floor_mps**2
+        pose_covariance = motion.covariance[POSE, POSE].copy()
+        pose_covariance[POSITION, POSITION] += motion.owed_m[:, None] * motion.owed_m
+        if doubted_s := self._timeline.doubted_s:
+            # The next stamp will tell whether that much time has really passed.
+            quality = "degraded" if quality == "good" else quality
+            pose_covariance[POSITION, POSITION] += EYE3 * self._travel.reach_m(doubted_s) ** 2
+            pose_covariance[HEADING, HEADING] += ANY_HEADING_RAD**2
+            twist_covariance[:3, :3] += EYE3 * self._travel.reach_m(1.0) ** 2
         return Estimate(
             *self._pose,
             twist[:3],
             twist[3:],
-            motion.covariance[POSE, POSE].copy(),
+            pose_covariance,
             twist_covariance,
             quality,
             used_imu,

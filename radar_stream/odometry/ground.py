@@ -11,6 +11,7 @@ from radar_stream.odometry.kalman import FORWARD, LEFT, SIZE, TILT, UP, VELOCITY
 _SLIP_MPS = 0.01
 _SLIP_PER_ACCELERATION_S = 0.01
 _UNSEEN_CLIMB_MPS = 0.3
+_NOD_RAD = 0.002
 _BOB_MPS = 0.05
 _SLOPE = 0.02
 _CLEAR_SLOPE = 0.12
@@ -27,8 +28,11 @@ class Ground:
         if motion.rig.motion != "free":
             sideways_mps2 = motion.state[FORWARD] * motion.state[YAW_RATE]
             slip = _SLIP_MPS**2 + (_SLIP_PER_ACCELERATION_S * sideways_mps2) ** 2
-            first = LEFT if motion.rig.motion == "wheeled" else UP
-            motion.measure(slice(first, UP + 1), 0.0, slip / duration_s)
+            # A body nods on its springs, so its x is not quite the way that it goes.
+            nod = _NOD_RAD**2 * (motion.state[FORWARD] ** 2 + motion.state[LEFT] ** 2)
+            parts = slice(LEFT if motion.rig.motion == "wheeled" else UP, UP + 1)
+            variance = np.array([slip, slip + nod])[parts.start - LEFT :]
+            motion.measure(parts, 0.0, variance / duration_s)
         elif motion.has_imu and motion.has_elevation:
             self._prefer_level(duration_s)
         elif motion.has_imu:

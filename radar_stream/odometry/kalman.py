@@ -29,6 +29,8 @@ class Kalman:
     def __init__(self, spread: Array) -> None:
         self.state = np.zeros(SIZE)
         self.covariance: Array = np.diag(spread**2)
+        self.owed_m: Array = np.zeros(3)
+        """What measurements have told of the position, and has not been added to it."""
 
     def reset(self, part: slice, value: Array | float, covariance: Array) -> None:
         """Replaces what is known of a part of the state."""
@@ -41,19 +43,20 @@ class Kalman:
         self.covariance[part] += jacobian @ self.covariance
         self.covariance[:, part] += self.covariance @ jacobian.T
 
-    def measure(self, part: slice, value: Array | float, variance: float) -> None:
+    def measure(self, part: slice, value: Array | float, variance: Array | float) -> None:
         """Takes in a direct measurement of a part of the state."""
         self.update(EYE[part], EYE[part, part] / variance, (value - self.state[part]) / variance)
 
     def update(self, jacobian: Array, information: Array, pull: Array) -> None:
         """Takes in a measurement. `pull` is `information` times the innovation.
 
-        Position is left alone. It only ever moves by the corrected velocity, so it never jumps.
+        The position must not jump, so its correction goes to `owed_m`.
         """
         cross = self.covariance @ jacobian.T
         spread = EYE[: len(pull), : len(pull)] + information @ (jacobian @ cross)
         gain = cross / spread if len(pull) == 1 else cross @ np.linalg.inv(spread)
         correction, learnt = gain @ pull, gain @ information @ cross.T
-        correction[POSITION] = learnt[POSITION, POSITION] = 0.0
+        self.owed_m += correction[POSITION]
+        correction[POSITION] = 0.0
         self.state += correction
         self.covariance -= (learnt + learnt.T) / 2

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from radar_drivers.frames import PointCloud
+from radar_stream.odometry.background import Background
 from radar_stream.odometry.own_echoes import OwnEchoes
 from radar_stream.odometry.scan import Scan
 from radar_stream.rotations import Array
@@ -56,6 +57,7 @@ class DopplerNoise:
     def __init__(self) -> None:
         self.bins = DopplerBins()
         self.own_echoes = OwnEchoes()
+        self.background = Background()
         self.turn_rate_radps = 0.0
         self._noises = _START.copy()
         self._votes_seen = 0.0

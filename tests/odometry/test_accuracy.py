@@ -151,3 +151,41 @@ def test_covariances_are_symmetric_and_never_negative(run, laps):
             covariance = result.column(name)
             np.testing.assert_allclose(covariance, covariance.mT, atol=1e-9)
             assert np.linalg.eigvalsh(covariance).min() > -1e-9
+
+
+def pulling_away(seconds, top_speed_mps, radius_m):
+    """Out of a standstill so gently that the first seconds show no Doppler."""
+    time_s = np.arange(seconds * RATE_HZ) / RATE_HZ
+    speed_mps = gaussian_filter1d(top_speed_mps * (time_s > 8), 1.5 * RATE_HZ)
+    yaw_rad = np.cumsum(speed_mps * (time_s < 8)) / RATE_HZ / radius_m
+    place_m = np.cumsum(speed_mps * np.exp(1j * yaw_rad)) / RATE_HZ
+    position_m = np.c_[place_m.real, place_m.imag, np.full(len(time_s), 0.3)]
+    return Motion(position_m, Rotation.from_euler("z", yaw_rad[:, None]))
+
+
+def test_a_creep_in_a_curve_is_not_taken_for_the_gyros_bias(run, in_room):
+    drive = in_room(pulling_away(25, 1.0, 3.0), rig=Rig(motion="wheeled"), doppler_step_mps=0.2)
+    turn = run(drive).track.rotation[-1] * drive.truth.rotation[-1].inv()
+    assert abs(turn.as_rotvec()[2]) < 0.012
+
+
+def test_a_velocity_that_is_carried_forward_keeps_up(run, in_room):
+    drive = in_room(motion.wheeled(np.random.default_rng(1), 30, 3.0), rig=Rig(motion="wheeled"))
+    result = run(replace(drive, imu=replace(drive.imu, time_ns=drive.imu.time_ns + 10**8)))
+    error = (result.column("velocity_mps") - drive.twist[:, :3])[..., None]
+    distance = error.mT @ np.linalg.solve(result.column("twist_covariance")[:, :3, :3], error)
+    assert np.mean(distance[100:] < 7.81) > 0.9
+
+
+def test_corrections_never_move_the_position_faster_than_the_body(run, laps):
+    result = run(laps)
+    steps_m = np.linalg.norm(np.diff(result.track.position_m, axis=0), axis=1)
+    assert steps_m.max() < 0.11 * np.linalg.norm(result.column("velocity_mps"), axis=1).max()
+    assert not steps_m[-3:].any()
+
+
+@pytest.mark.parametrize("imu", [True, False])
+def test_the_same_input_gives_the_same_bits(run, laps, imu):
+    first, second = (run(laps, imu=imu) for _ in range(2))
+    for name in ("position_m", "orientation_xyzw", "pose_covariance", "twist_covariance"):
+        np.testing.assert_array_equal(first.column(name), second.column(name))

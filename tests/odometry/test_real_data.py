@@ -71,3 +71,9 @@ def test_a_bare_radar_on_a_kart_agrees_with_its_gyro(real_data, model):
         for position_m in (bare.position_m, radar_m)
     )
     assert absolute_error(bare, radar).rmse_m < 0.6
+
+
+def test_a_still_radar_in_a_crowd_stays_still(real_data, model):
+    (path,) = real_data.glob("ti/*/*_wGroupPeaks.dat")
+    track, _ = replay(path, model)
+    assert np.linalg.norm(track.position_m, axis=1).max() < 0.05
