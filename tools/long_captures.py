@@ -19,10 +19,15 @@ from rosbags import rosbag1, rosbag2
 
 from radar_drivers import awr1843, bgt60tr13c
 from radar_drivers.awr1843.emulator.encoding import encode_packet
-from radar_drivers.frames import ImuSamples
+from radar_drivers.frames import ImuSamples, PointCloud, RawFrame
 from radar_stream.captures.ros.decoding import typestore
 from radar_stream.conversion import ros_messages
 from radar_stream.messages import Points
+from radar_stream.readings import AdcFrame, AnyFrame, Frame
+from radar_stream.recording.schema import Estimator, Setup, stored
+from radar_stream.recording.writer import PartWriter
+from radar_stream.rig import Rig
+from radar_stream.settings import DeviceName
 
 MINUTES = (6, 60)
 FRAME_RATE_HZ, IMU_RATE_HZ = 20, 200
@@ -138,7 +143,38 @@ def _sample_messages(*, is_ros1: bool) -> Iterator[tuple[str, str, bytes, int]]:
         yield name, kind, bytes(store.cdr_to_ros1(data, kind) if is_ros1 else data), every
 
 
+def make_recording(folder: Path, seconds: int, device: DeviceName = "awr1843") -> Path:
+    chirps = bgt60tr13c.default_profile().chirps if device == "bgt60tr13c" else None
+    setup = Setup(
+        program_version="",
+        run="",
+        sensor="radar",
+        device=device,
+        profile="",
+        rig=Rig(),
+        chirps=chirps,
+        estimator=Estimator(),
+    )
+    samples = np.random.default_rng(0).integers(
+        2040, 2056, chirps.shape if chirps else 1, np.uint16
+    )
+    part = PartWriter(folder / "000001-radar.mcap", setup)
+    for index in range(seconds * FRAME_RATE_HZ):
+        time_ns = index * 10**9 // FRAME_RATE_HZ
+        frame: AnyFrame = Frame.recorded(index, PointCloud(time_ns, POINTS))
+        if chirps:
+            frame = AdcFrame(index, RawFrame(time_ns, samples, chirps), time_ns, time_ns)
+        part.add_input(stored(frame, index, 0, used=True), time_ns)
+        if index % (FRAME_RATE_HZ // 2) == 0:
+            part.flush()
+    part.finish()
+    part.close()
+    return folder
+
+
 MAKERS: dict[str, Callable[[Path, int], Path]] = {
+    "recording": make_recording,
+    "recording-adc": partial(make_recording, device="bgt60tr13c"),
     "ti": make_ti,
     "drive": make_drive,
     "csv.gz": partial(make_table, name="walk.csv.gz"),

@@ -55,7 +55,7 @@ def show_replay(summary: Summary, out: Path) -> None:
     if summary.losses.lost_frames or summary.losses.dropped_points:
         say(
             f"The capture lacks {summary.losses.lost_frames} frames, "
-            f"and {summary.losses.dropped_points} of its points were not finite."
+            f"and {summary.losses.dropped_points} of its points were unusable."
         )
     if dropped := summary.losses.dropped_imu_samples:
         say(f"Dropped {dropped} IMU samples that were absurd or out of order.")

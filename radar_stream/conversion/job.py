@@ -10,7 +10,6 @@ from radar_drivers.errors import InputError
 from radar_stream.captures import open_capture
 from radar_stream.messages import Message, Pose
 from radar_stream.readings import AnyFrame, ImuBatch, Losses, Mounted, Reading, Restart
-from radar_stream.recording.reader import RecordedRadar
 from radar_stream.replay import Replay
 from radar_stream.settings import CaptureSettings, DeviceName, EstimatorSettings
 
@@ -57,8 +56,6 @@ class Job:
     def readings(self) -> Iterator[Timed]:
         """No estimator runs, so the frames that a live run had to skip are given too."""
         self.refuse_estimator()
-        if isinstance(self.replay.capture, RecordedRadar):
-            self.replay.capture.use_skipped_frames = True
         return self._on_one_clock((reading, []) for reading in self.replay.readings())
 
     def steps(self, *wanted_kinds: str) -> Iterator[Timed]:

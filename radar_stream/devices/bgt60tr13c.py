@@ -1,6 +1,5 @@
 """The BGT60TR13C as a `Device`: raw frames in, gestures out."""
 
-import json
 import logging
 from collections.abc import Generator
 from pathlib import Path
@@ -24,8 +23,7 @@ class InfineonBoard:
     def __init__(self, radar: Bgt60tr13c, *, look_up_mounting: bool) -> None:
         self.chirps = radar.profile.chirps
         self.frame_period_s = self.chirps.frame_period_s
-        shape = {"fmcw_single_shape": radar.profile.settings.as_dict()}
-        self.profile_text = json.dumps({"device_config": shape})
+        self.profile_text = radar.profile.text
         self._radar = radar
         self._look_up_mounting = look_up_mounting
 

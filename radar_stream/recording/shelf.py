@@ -89,7 +89,7 @@ class Shelf:
         """Close a file, whole or not."""
         with suppress(OSError, ValueError):
             self._syncer.submit(_sync, [part.descriptor()])
-        part.abandon()
+        part.close()
         with suppress(OSError):
             if part.path.stat().st_size:
                 self._count(part.path)

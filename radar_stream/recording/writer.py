@@ -26,7 +26,7 @@ _NO_SCHEMA = 0
 
 
 class PartWriter:
-    """Never opens a file that exists. Raises only `OSError`, after which `abandon` is all."""
+    """Never opens a file that exists. Raises only `OSError`, after which it can only be closed."""
 
     def __init__(self, path: Path, setup: Setup) -> None:
         self.path = path
@@ -67,7 +67,7 @@ class PartWriter:
         self._mcap.finish()  # type: ignore[no-untyped-call]
         self._file.flush()
 
-    def abandon(self) -> None:
+    def close(self) -> None:
         with suppress(OSError):
             self._file.close()
 

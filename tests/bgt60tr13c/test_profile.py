@@ -178,3 +178,10 @@ def test_real_files_of_every_form(real_data):
     assert profiles["register-export"].registers == profiles["sequence-form"].registers
     assert profiles["lower-upper-form"].chirps.antennas == (3,)
     assert profiles["gui-settings-4.0.0"].chirps.shape == (3, 16, 512)
+
+
+def test_a_profiles_text_reads_back_as_the_same_profile(real_data):
+    files = sorted(real_data.glob("bgt60/**/config.json"))
+    assert files
+    for profile in map(load_profile, files):
+        assert parse_profile(profile.text.encode()).registers == profile.registers

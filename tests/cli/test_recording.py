@@ -118,8 +118,10 @@ def test_replay_gives_what_two_radars_gave_through_drops_kills_and_splits(
 
     watcher = subscribe(endpoint, "pose/", "gesture/", "status/")
     player = start("replay", tmp_path / "tape", "--publish", endpoint, "--speed", 50, "--start", 2)
-    played = watcher.until(sensor="hand", state="stopped")
     assert player.finish().returncode == 0
+    played = watcher.until(sensor="..ti", state="stopped") + watcher.until(
+        sensor="hand", state="stopped"
+    )
     places = [pose["position_m"] for pose in substance(played, "pose")]
     assert 0 < len(places) < len(poses)
     assert places == [pose["position_m"] for pose in poses[-len(places) :]]
@@ -201,7 +203,7 @@ def small_disk(tmp_path):
 
 @pytest.mark.parametrize("left_bytes", [300_000, 0], ids=["nearly full", "full"])
 def test_a_full_disk_pauses_the_recorder_alone_and_nothing_is_deleted(
-    record, cli, small_disk, left_bytes
+    record, cli, caplog, small_disk, left_bytes
 ):
     service, subscriber = record("--max-latency-s", 30, folder=small_disk / "tape")
     subscriber.until(recording=lambda recording: recording["recorded_inputs"])
@@ -221,5 +223,5 @@ def test_a_full_disk_pauses_the_recorder_alone_and_nothing_is_deleted(
     facts = json.loads(cli("info", small_disk / "tape", "--json").stdout)
     assert facts["damage"]["unrecorded_inputs"] == status["recording"]["unrecorded_inputs"] > 0
     assert facts["poses"] == status["recording"]["recorded_inputs"]
-    replayed = cli("replay", small_disk / "tape", "--out", small_disk / "out")
-    assert "inputs are not in these files" in replayed.stderr
+    assert cli("replay", small_disk / "tape", "--out", small_disk / "out").returncode == 0
+    assert "inputs are not in these files" in caplog.text

@@ -7,6 +7,7 @@ from radar_stream.messages import Points
 from radar_stream.point_map import PointMap
 from radar_stream.results import MAP, PoseResults
 from radar_stream.rig import Rig
+from radar_stream.stages import Facts
 
 QUARTER_TURN = [0, 0, 0.5**0.5, 0.5**0.5]
 
@@ -21,7 +22,7 @@ def saved(rig, *messages):
     results = PoseResults(rig)
     for message in messages:
         list(results.lines(message))
-    header, body = results.finish()[MAP].split(b"end_header\n")
+    header, body = results.finish(Facts())[MAP].split(b"end_header\n")
     vertices = np.frombuffer(body, [("position_m", "<f4", 3), ("hits", "<u4")])
     assert header.startswith(b"ply\nformat binary_little_endian 1.0\n")
     assert f"element vertex {len(vertices)}\n".encode() in header

@@ -74,7 +74,7 @@ def test_the_client_refuses_what_is_no_endpoint():
 
 
 def test_a_stalled_subscriber_does_not_hold_up_the_publisher(publisher, poses, make_pose):
-    pose = make_pose(quality="x" * 10_000)
+    pose = make_pose(quality="x" * 5000)  # In all, less than gets a subscriber cut off.
     for _ in range(10_000):
         publisher.publish(pose, 0)
     while not poses.missed:

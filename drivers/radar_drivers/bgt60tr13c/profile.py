@@ -1,5 +1,6 @@
 """A radar profile: register values, and the frames, resolutions and limits that they give."""
 
+import json
 import math
 import os
 from pathlib import Path
@@ -38,6 +39,12 @@ class Profile:
 
     def __repr__(self) -> str:
         return f"<Profile {self.source}>"
+
+    @property
+    def text(self) -> str:
+        """As JSON that `parse_profile` reads back: as asked for, where that is known."""
+        settings = self._asked or _snapped_to_band(self.settings)
+        return json.dumps({"device_config": {"fmcw_single_shape": settings.as_dict()}})
 
     @property
     def bytes_per_s(self) -> float:
