@@ -119,9 +119,9 @@ def test_replay_gives_what_two_radars_gave_through_drops_kills_and_splits(
     watcher = subscribe(endpoint, "pose/", "gesture/", "status/")
     player = start("replay", tmp_path / "tape", "--publish", endpoint, "--speed", 50, "--start", 2)
     assert player.finish().returncode == 0
-    played = watcher.until(sensor="..ti", state="stopped") + watcher.until(
-        sensor="hand", state="stopped"
-    )
+    played = watcher.until(state="stopped")
+    while watcher.socket.poll(1000):
+        played += watcher.until()
     places = [pose["position_m"] for pose in substance(played, "pose")]
     assert 0 < len(places) < len(poses)
     assert places == [pose["position_m"] for pose in poses[-len(places) :]]
