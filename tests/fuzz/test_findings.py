@@ -7,10 +7,14 @@ from pathlib import Path
 from random import Random
 
 import msgpack
+import numpy as np
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from radar_drivers import awr1843, bgt60tr13c
 from radar_drivers.awr1843.commands import Command
+from radar_drivers.awr1843.emulator.encoding import encode_packet
 from radar_drivers.errors import InputError
 from radar_stream.messages import WireError, decode
 
@@ -47,6 +51,25 @@ def test_the_seeds_are_valid_input(targets):
         assert parse(seed[1:].decode() if is_ti else seed[1:]).faults == []
     kinds = {decode(seed.split(b"\n", 1)).kind for seed in targets["messages"].seeds()}
     assert kinds == set(targets["messages"].KINDS)
+
+
+def missed_frames(numbers):
+    parser, subframe = awr1843.PacketParser(), awr1843.default_profile().subframes[0]
+    for number in numbers:
+        header = {"version": 0x03060000, "frame_number": number, "cycles": 0}
+        parser.feed(encode_packet(np.empty((0, 5), np.float32), subframe, **header))
+    parser.flush()
+    return parser.counters.missed_frames
+
+
+@given(st.lists(st.integers(0, 6), max_size=12))
+@example([2, 0, 3, 2])
+def test_no_frame_numbers_make_a_negative_loss(numbers):
+    assert missed_frames(numbers) >= 0
+
+
+def test_two_damaged_frame_numbers_close_together_are_no_gap():
+    assert missed_frames([1, 2, 70_003, 4, 70_005, 6, 7, 9]) == 1
 
 
 @pytest.mark.parametrize(

@@ -149,6 +149,7 @@ class PacketParser:
         if step * self._last_step < 0 and 0 < step + self._last_step <= 2:
             # Out and back: the last frame number was damaged, and nothing went missing.
             missed = -max(self._last_step - 1, 0)
+            step = 0  # The way back counted nothing, so the next step has nothing to undo.
         self.counters.missed_frames += missed
         self._last_step = step
 
