@@ -37,6 +37,8 @@ from radar_stream.recording.reader import RecordedRadar
 _PATIENCE_S = 90.0
 _TAKES_EFFECT_S = 0.5
 """By when a fault has stopped the frames that were on their way."""
+_STEADY_S = 0.3
+"""How long frames must come without a gap for a radar to have recovered."""
 _BOARD_FAULTS_PER_ROUND = 3
 _MEMORY_SLACK = 0.03
 
@@ -181,7 +183,8 @@ class Soak:
         return max((seen.longest_gap_s for seen in victims), default=0)
 
     def _await(self, boards: list[Board], after_s: float, what: str) -> None:
-        while any(self._seen[board.name].last_s < after_s for board in boards):
+        watched = [self._seen[board.name] for board in boards]
+        while any(seen.last_s < max(after_s, seen.last_skip_s + _STEADY_S) for seen in watched):
             if time.monotonic() > after_s + _PATIENCE_S:
                 raise TimeoutError(
                     f"no recovery from {what}:\n{self._service.log.read_text()[-2000:]}"

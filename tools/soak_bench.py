@@ -220,6 +220,7 @@ class Sightings:
     skipped_numbers: int = 0
     first_s: float = 0.0
     last_s: float = 0.0
+    last_skip_s: float = 0.0
     last_number: int | None = None
     longest_gap_s: float = 0.0
     status: Status | None = None
@@ -236,7 +237,9 @@ class Sightings:
             if self.last_number is None:
                 self.first_s = now_s
             else:
-                self.skipped_numbers += abs(message.frame - self.last_number - 1)
+                if skipped := abs(message.frame - self.last_number - 1):
+                    self.skipped_numbers += skipped
+                    self.last_skip_s = now_s
                 self.longest_gap_s = max(self.longest_gap_s, now_s - self.last_s)
             self.frames, self.last_s, self.last_number = self.frames + 1, now_s, message.frame
 

@@ -3,7 +3,8 @@
 Workers and the recorder start first, so a radar never streams to a model that does not fit.
 """
 
-from collections import defaultdict
+import os
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
@@ -17,6 +18,8 @@ from radar_stream.service.playback import Playback, PlaybackTask
 from radar_stream.service.post import Post
 from radar_stream.service.taping import Taping
 from radar_stream.service.worker import Assignment, WorkerTask
+
+_LOADING_AT_ONCE = max((os.cpu_count() or 1) // 2, 1)
 
 
 class Crew:
@@ -50,8 +53,8 @@ class Crew:
             for radar in plan.radars
         }
         self.recorder = post("recorder", partial(self._recorder_task, taping)) if taping else None
-        self.is_complete = False
-        """Whether the drivers have been started."""
+        self._unstarted = deque(self.driver_of.values())
+        self.has_drivers = False
 
     def __iter__(self) -> Iterator[Post]:
         yield from self.driver_of.values()
@@ -66,9 +69,12 @@ class Crew:
             post.start()
 
     def start_drivers(self) -> None:
-        self.is_complete = True
-        for post in self.driver_of.values():
-            post.start()
+        """Call it until all are. Loading many at once would starve the radars that stream."""
+        self.has_drivers = True
+        loading = sum(post.is_loading for post in self.driver_of.values())
+        while self._unstarted and (loading < _LOADING_AT_ONCE or not self._plan.is_live):
+            self._unstarted.popleft().start()
+            loading += 1
 
     def close(self) -> None:
         for post in self:
@@ -83,7 +89,7 @@ class Crew:
         def assignment(radar: Radar) -> Assignment:
             health = self._health[radar.sensor.name]
             health.refusal = None
-            restart = Restart(health.unused_epoch) if self.is_complete else None
+            restart = Restart(health.unused_epoch) if self.has_drivers else None
             return Assignment(
                 radar.sensor, radar.settings, restart, self._wanted_kinds(radar.sensor.name)
             )
@@ -117,4 +123,4 @@ class Crew:
 
     def _recorder_task(self, taping: Taping, post: Post) -> Task:
         endpoint = post.inbox or self._wiring.endpoint("recorder")
-        return taping.task(endpoint, is_first=not self.is_complete)
+        return taping.task(endpoint, is_first=not self.has_drivers)

@@ -53,6 +53,11 @@ class Post:
     def is_working(self) -> bool:
         return self.child is not None and self._has_beaten
 
+    @property
+    def is_loading(self) -> bool:
+        is_young = time.monotonic_ns() - self._started_ns < _SHORT_LIFE_NS
+        return self.child is not None and is_young and not self._has_beaten
+
     def start(self) -> None:
         self.name = f"{self.title} {self.restarts}"
         self.child = Child(self._make_task(self), self.title, self.name, *self._address)

@@ -109,6 +109,8 @@ class _Supervisor:
             if was_held_up:
                 post.excuse(now_ns)
             post.tend(now_ns)
+        if self._crew.has_drivers:
+            self._crew.start_drivers()
         if (late_ns := now_ns - self._status_due_ns) >= 0:
             self._status_due_ns += (late_ns // STATUS_PERIOD_NS + 1) * STATUS_PERIOD_NS
             self._publish_status()
@@ -161,7 +163,7 @@ class _Supervisor:
         if isinstance(item, items.Ready):
             self._unaware.update(self._crew.workers)
             if self._crew.is_ready_for_drivers and not (
-                self._crew.is_complete or self._is_stopping
+                self._crew.has_drivers or self._is_stopping
             ):
                 self._start_radars()
 
@@ -233,7 +235,7 @@ class _Supervisor:
 
     def _stop_recorder(self) -> None:
         taping, post = self._taping, self._crew.recorder
-        if not (taping and post and self._crew.is_complete):
+        if not (taping and post and self._crew.has_drivers):
             return
         unix_ns = time.monotonic_ns() + self._clock.offset_ns()
         taping.add_statuses([replace(status, stamp_ns=unix_ns) for status in self._statuses()])

@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Container, Iterator, Sequence
+from collections import deque
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec import Struct
@@ -12,6 +13,7 @@ from radar_stream.devices import load_device
 from radar_stream.messages import Gesture, Pose
 from radar_stream.readings import AnyFrame, Mounted, Restart, Sensor
 from radar_stream.service import items
+from radar_stream.service.bus import Inbox
 from radar_stream.service.items import Delivery, Worked
 from radar_stream.service.station import Station
 from radar_stream.settings import EstimatorSettings, Rotation
@@ -19,6 +21,7 @@ from radar_stream.stages import Models
 
 log = logging.getLogger(__name__)
 
+_WAITING_PER_RADAR = 128
 _FIRST_FRAMES = 600
 _REST_AFTER_REFUSAL_S = 10.0
 _REST_AFTER_BUG_S = 1.0
@@ -45,21 +48,32 @@ class WorkerTask:
     def run(self, station: Station) -> None:
         models = Models()
         seats = {each.sensor.name: _Seat(each, models, self) for each in self.assignments}
-        wanted = {each.sensor.name: each.wanted_kinds for each in self.assignments}
         for seat in seats.values():
             for item in seat.open():
                 station.send(item)
         inbox = station.inbox(self.inbox_endpoint, items.ToWorker)
         while not station.stop.requested:
             station.check_in(self.hang_s)
-            match received := inbox.receive():
-                case Delivery(sensor):
-                    for item in seats[sensor].take(received, wanted.get(sensor, ())):
-                        station.send(item)
-                case items.Wanted():
-                    wanted = received.kinds
-                case items.Finished():
-                    station.send(received)
+            _sort(inbox, seats)
+            for seat in seats.values():
+                for item in seat.take_turn():
+                    station.send(item)
+                    station.check_in(self.hang_s)
+
+
+def _sort(inbox: Inbox, seats: Mapping[str, "_Seat"]) -> None:
+    """Give each radar all that has come for it, so that one turn can shed a whole backlog."""
+    waiting = sum(len(seat.waiting) for seat in seats.values())
+    while waiting < _WAITING_PER_RADAR * len(seats):
+        match item := inbox.receive(wait=not waiting):
+            case Delivery(sensor) | items.Finished(items.Tally(sensor)):
+                seats[sensor].waiting.append(item)
+                waiting += 1
+            case items.Wanted(kinds):
+                for sensor, seat in seats.items():
+                    seat.wanted_kinds = kinds[sensor]
+            case None:
+                return
 
 
 class _Seat:
@@ -67,6 +81,8 @@ class _Seat:
 
     def __init__(self, assignment: Assignment, models: Models, task: WorkerTask) -> None:
         sensor = assignment.sensor
+        self.waiting = deque[Delivery | items.Finished]()
+        self.wanted_kinds = assignment.wanted_kinds
         self._name = sensor.name
         self._stage = load_device(sensor.device).stage(sensor, assignment.settings, models)
         self._restart = assignment.restart
@@ -79,26 +95,38 @@ class _Seat:
     def open(self) -> Iterator[Struct]:
         yield items.Described(self._name, self._stage.facts)
         if self._restart:
-            yield from self._work(Delivery(self._name, self._restart), ())
+            yield from self._work(Delivery(self._name, self._restart))
 
-    def take(self, delivery: Delivery, wanted_kinds: Container[str]) -> Iterator[Struct]:
+    def take_turn(self) -> Iterator[Struct]:
+        """It lasts for one frame that is not shed, so an overload falls on all radars alike."""
+        while self.waiting:
+            item = self.waiting.popleft()
+            if isinstance(item, items.Finished):
+                yield item
+            elif (yield from self._take(item)):
+                return
+
+    def _take(self, delivery: Delivery) -> Generator[Struct, None, bool]:
+        """Returns whether it was a frame that was worked on."""
         # The mounting comes with every frame, so no queue or restart can lose it.
         rotate_deg = delivery.tally.rotate_deg if delivery.tally else None
         if rotate_deg is not None and rotate_deg != self._rotate_deg:
             self._rotate_deg = rotate_deg
-            yield from self._work(Delivery(self._name, Mounted(rotate_deg)), ())
+            yield from self._work(Delivery(self._name, Mounted(rotate_deg)))
         self._frames += isinstance(delivery.reading, AnyFrame)
         if self._rests_until_s and time.monotonic() >= self._rests_until_s:
             self._rests_until_s = None
-            yield from self._work(Delivery(self._name, Restart()), ())
+            yield from self._work(Delivery(self._name, Restart()))
             yield items.Refused(self._name, None)
         if self._rests_until_s or self._is_stale(delivery):
             yield self._account(delivery, used=False)
-        elif delivery.is_run_up:
+            return False
+        if delivery.is_run_up:
             list(self._stage.handle(delivery.reading))
             yield items.Described(self._name, self._stage.facts)
         else:
-            yield from self._work(delivery, wanted_kinds)
+            yield from self._work(delivery)
+        return isinstance(delivery.reading, AnyFrame)
 
     def _is_stale(self, delivery: Delivery) -> bool:
         """IMU samples never are: they are cheap, and carry the pose over the frames that are."""
@@ -107,10 +135,10 @@ class _Seat:
             return False
         return time.monotonic_ns() - reading.received_ns > limit_s * 1e9
 
-    def _work(self, delivery: Delivery, wanted_kinds: Container[str]) -> Iterator[Struct]:
+    def _work(self, delivery: Delivery) -> Iterator[Struct]:
         facts, is_accounted = self._stage.facts, False
         try:
-            messages = self._stage.handle(delivery.reading, wanted_kinds)
+            messages = self._stage.handle(delivery.reading, self.wanted_kinds)
             first = next(messages, None)
             result, is_accounted = first if isinstance(first, Pose | Gesture) else None, True
             yield self._account(delivery, result)

@@ -71,6 +71,7 @@ class Awr1843:
         self._resetter = Resetter(reset_command, usb_backend)
         self._decoder = FrameDecoder(profile)
         self._last_byte_ns = 0
+        self._halt: NeedsResetError | None = None
 
     @property
     def counters(self) -> Counters:
@@ -88,6 +89,7 @@ class Awr1843:
             self._console = Console(self._command, self._patience_s, self.tap)
             self._may_be_running = False
             stack.callback(self._stop)
+            self._reset_if_known_halted()
             try:
                 self._start()
             except NeedsResetError as error:
@@ -129,7 +131,7 @@ class Awr1843:
         try:
             self._console.check_running()
         except NeedsResetError as error:
-            self._may_be_running = False
+            self._may_be_running, self._halt = False, error
             raise NeedsResetError(
                 f"{error} and needs a reset.\nThe likely cause is a frame of more than the "
                 f"{self.profile.max_points_per_frame} points that the UART carries: raise the "
@@ -167,6 +169,14 @@ class Awr1843:
         if found != wanted:
             self._send(Command("configDataPort", (wanted, "0")))
             self.notices.append(f"Changed the data port from {found} to {wanted} baud.")
+
+    def _reset_if_known_halted(self) -> None:
+        """It saves waiting for a prompt. If it fails, the usual way says why."""
+        halt, self._halt = self._halt, None
+        with suppress(DeviceError):
+            if halt and self._resetter.reset(self.ports.bridge):
+                self.notices.append(f"{halt}, so it was reset.")
+                self._command.read()
 
     def _start_after_reset(self, cause: NeedsResetError) -> None:
         self._may_be_running = False
