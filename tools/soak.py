@@ -84,14 +84,15 @@ class Soak:
         statuses = [seen.status for seen in self._seen.values() if seen.status]
         missing = sum(status.dropped_frames + status.lost_frames for status in statuses)
         missing += sum(seen.skipped_numbers for seen in self._seen.values())
-        # The first third is left out, as queues and maps are still filling.
+        # Queues and maps take minutes to fill, so a short run shows nothing.
         early_mb, late_mb = max(memory_mb[20:30]), max(memory_mb[50:])
         self._require(not missing, f"{missing} frames went missing in peace")
-        self._require(late_mb < early_mb * (1 + _MEMORY_SLACK), "memory grew")
+        self._require(minutes < 5 or late_mb < early_mb * (1 + _MEMORY_SLACK), "memory grew")
         return {
             "frames": sum(status.frames for status in statuses),
             "missing_frames": missing,
             "memory_mb_by_sixth": [round(max(memory_mb[i : i + 10])) for i in range(0, 60, 10)],
+            "recorded_mb_per_radar_hour": self._recorded_mb_per_hour(),
             "cores_used": round(cores, 2),
             "median_latency_ms": self._latencies_ms(),
         }
@@ -210,6 +211,15 @@ class Soak:
         self._require(len(captures) == len(self._boards), "a radar is missing from the recording")
         self._require(not totals["damaged"], "the recording is damaged")
         return totals
+
+    def _recorded_mb_per_hour(self) -> dict[str, int]:
+        """Of one radar of each device."""
+        rates = {}
+        for board in self._boards[:2]:
+            files = self._service.recording.glob(f"*-{board.name}.mcap")
+            hours = self._seen[board.name].frames * board.period_s / 3600
+            rates[board.device] = round(sum(file.stat().st_size for file in files) / 1e6 / hours)
+        return rates
 
     def _latencies_ms(self) -> dict[str, float]:
         by_device = defaultdict[str, list[float]](list)

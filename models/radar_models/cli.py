@@ -1,16 +1,15 @@
 """The `radar-models` command. Each subcommand imports PyTorch itself, so that help is quick."""
 
 import os
-import sys
-import traceback
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import App, CycloptsError, Parameter, validators
+from cyclopts import App, Parameter, validators
 
-from radar_drivers.errors import InputError, RadarError
+from radar_drivers.errors import RadarError
+from radar_stream.cli.program import parse, run_program
 
 app = App(
     name="radar-models",
@@ -160,24 +159,13 @@ def study_gesture(
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    tokens = list(sys.argv[1:] if arguments is None else arguments)
     # Simulation runs a process per core, in which further BLAS threads would only fight.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    try:
-        _dispatch([token for token in tokens if token != "--debug"])
-    except (RadarError, OSError, KeyboardInterrupt) as error:
-        if "--debug" in tokens:
-            traceback.print_exception(error)
-        print(f"radar-models: {str(error) or 'interrupted'}", file=sys.stderr)
-        return 2 if isinstance(error, InputError) else 1
-    return 0
+    return run_program("radar-models", arguments, _dispatch)
 
 
 def _dispatch(tokens: list[str]) -> None:
-    try:
-        command, arguments, _ = app.parse_args(tokens, print_error=False, exit_on_error=False)
-    except CycloptsError as error:
-        raise InputError(str(error)) from error
-    if command.__module__.startswith(__package__) and not find_spec("torch"):
-        raise RadarError("PyTorch is missing: install radar-stream with its `train` extra")
-    command(*arguments.args, **arguments.kwargs)
+    command = parse(app, tokens)
+    if command.func.__module__.startswith(__package__) and not find_spec("torch"):
+        raise RadarError("PyTorch is missing: run `pip install '.[train]'`")
+    command()

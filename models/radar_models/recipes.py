@@ -1,12 +1,12 @@
 """Recipes: the TOML files that hold every setting needed to rebuild a model."""
 
-import tomllib
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
 from radar_drivers.errors import InputError
+from radar_stream.documents import load_toml
 
 Recipe = TypeVar("Recipe")
 
@@ -25,12 +25,6 @@ def load_recipe(name_or_path: str, kind: type[Recipe]) -> Recipe:
     """Reads a file, or a recipe that comes with the package, named without its `.toml`."""
     shipped = {path.stem: path for path in sorted(FOLDER.glob("*.toml"))}
     path = shipped.get(name_or_path, Path(name_or_path))
-    try:
-        return msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), kind)
-    except OSError as error:
-        raise InputError(
-            f"cannot read the recipe {path}: {error.strerror}. Give a file or one of: "
-            + ", ".join(shipped)
-        ) from error
-    except (ValueError, RecursionError, msgspec.ValidationError) as error:
-        raise InputError(f"{path} is not a valid recipe: {error}") from error
+    if not path.exists():
+        raise InputError(f"there is no recipe {path}: give a file or one of {', '.join(shipped)}")
+    return load_toml(path, kind, "recipe")

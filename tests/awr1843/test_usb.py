@@ -186,13 +186,16 @@ def test_without_its_own_probe_the_user_is_asked(used_board, quick, probe, words
     assert probe.requests == []
 
 
-def test_a_board_found_halted_is_reset(plug, quick, take):
+@pytest.mark.parametrize(("by_the_same_driver", "cause"), [(False, "no prompt"), (True, "halted")])
+def test_a_board_found_halted_is_reset(plug, quick, take, by_the_same_driver, cause):
     sizes = chain([400], repeat(1))
     with Emulator(lambda _: (np.ones((size, 5), np.float32) for size in sizes)) as board:
         plug(port(board.port, "1-4:1.0"), port(board.data_port, "1-4:1.3"))
         radar = Awr1843(quick(), usb_backend=UsbBus(Probe(4, board)))
         with radar, pytest.raises(NeedsResetError):
             take(radar, 1)
+        if not by_the_same_driver:
+            radar = Awr1843(quick(), usb_backend=UsbBus(Probe(4, board)))
         with radar:
             assert take(radar, 1)
-    assert "no prompt" in radar.notices[0]
+    assert cause in radar.notices[0]

@@ -17,6 +17,7 @@ from radar_stream.cli.commands import (
     scoring,
 )
 from radar_stream.cli.commands.common import app
+from radar_stream.cli.program import parse
 from radar_stream.service.stopping import on_stop_signals
 
 __all__ = [
@@ -37,9 +38,4 @@ __all__ = [
 def dispatch(tokens: list[str]) -> None:
     # Until a command has something to stop in order, every such signal acts as Ctrl-C does.
     on_stop_signals(lambda: signal.default_int_handler(signal.SIGINT, None))
-    try:
-        command, arguments, _ = app.parse_args(tokens, print_error=False, exit_on_error=False)
-    except CycloptsError as error:
-        cause = error.__cause__
-        raise InputError(str(cause if isinstance(cause, InputError) else error)) from error
-    command(*arguments.args, **arguments.kwargs)
+    parse(app, tokens)()
