@@ -56,6 +56,12 @@ def test_every_form_gives_the_same_registers(text):
     assert parse_profile(text.encode()).registers == GESTURE.registers
 
 
+@pytest.mark.parametrize("end", ["\n", "\r"])
+def test_an_export_with_any_line_ends(end):
+    text = export(GESTURE.registers).replace("\r\n", end)
+    assert parse_profile(text.encode()).registers == GESTURE.registers
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_json_as_windows_saves_it(encoding):
     assert parse_profile(single_shape().encode(encoding)).chirps == GESTURE.chirps

@@ -21,7 +21,7 @@ from radar_drivers.errors import InputError
 
 LIGHT_SPEED_MPS = 299_792_458
 _REGISTER_LINE = re.compile(
-    rb"^(?:\xef\xbb\xbf)?[ \t]*\w+[ \t]+0x([0-9a-f]+)[ \t]+0x([0-9a-f]+)",
+    rb"(?:^|\r)(?:\xef\xbb\xbf)?[ \t]*\w+[ \t]+0x([0-9a-f]+)[ \t]+0x([0-9a-f]+)",
     re.IGNORECASE | re.MULTILINE,
 )
 _OLDER_NAMES = {
