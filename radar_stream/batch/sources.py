@@ -9,9 +9,15 @@ from typing import Literal
 
 from radar_drivers.awr1843.wire import MAGIC
 from radar_drivers.errors import InputError
-from radar_stream.captures.drive import DOPPLER_FILE, RIG_FILE
-from radar_stream.captures.fusion import CONFIG_FILE, SAMPLES_FILE, TIMES_FILE, find_sensor_folders
-from radar_stream.captures.ros.bag import SUFFIXES, find_bag_files, looks_like_bag
+from radar_stream.captures.drive import RADAR_FILES, TRUTH_FILE, drive_inputs
+from radar_stream.captures.fusion import SAMPLES_FILE, find_sensor_folders, fusion_inputs
+from radar_stream.captures.ros.bag import (
+    METADATA_FILE,
+    SUFFIXES,
+    bag_inputs,
+    find_bag_files,
+    looks_like_bag,
+)
 from radar_stream.captures.sniffing import kind_of
 from radar_stream.captures.ti import HEAD_BYTES
 from radar_stream.recording.files import find_parts, numbered_files
@@ -22,10 +28,6 @@ Kind = Literal["recording", "bag", "drive", "csv", "fusion", "ti"]
 
 _KINDS: dict[str, Kind] = {"folder": "drive", "bag": "bag", "table": "csv"}
 _POINT_COLUMNS = ("x", "y", "doppler")
-_RADAR_TABLES = ("radar.csv", "radar.csv.gz")
-_DRIVE_FILES = (*_RADAR_TABLES, "imu.csv", "imu.csv.gz", RIG_FILE, DOPPLER_FILE)
-_FUSION_FILES = (SAMPLES_FILE, CONFIG_FILE, TIMES_FILE)
-_TRUTH = "truth.tum"
 _GZIP_RATIO = 3
 _FRAME_BYTES: dict[Kind, int] = {"ti": 1000, "fusion": 12_000}
 _USUAL_FRAME_BYTES = 3000
@@ -41,7 +43,7 @@ class Source:
     @property
     def name(self) -> str:
         path = Path(os.path.normpath(self.path.absolute()))
-        if path.name in (SAMPLES_FILE, *_RADAR_TABLES):
+        if path.name in (SAMPLES_FILE, *RADAR_FILES):
             path = path.parent
         if path.name.startswith("RadarIfx"):
             return f"{path.parent.name}-{path.name}"
@@ -54,7 +56,7 @@ class Source:
 
     @property
     def truth(self) -> Path | None:
-        file = self.path / _TRUTH
+        file = self.path / TRUTH_FILE
         return file if self.kind == "drive" and file.is_file() else None
 
     def devices(self) -> set[DeviceName]:
@@ -84,15 +86,13 @@ class Source:
         path = self.path
         match self.kind:
             case "drive":
-                return [path / name for name in _DRIVE_FILES]
+                return drive_inputs(path)
             case "fusion":
-                folders = find_sensor_folders(path)
-                return [folder / name for folder in folders for name in _FUSION_FILES]
+                return fusion_inputs(path)
             case "recording" if path.is_dir():
                 return [file for _, file in numbered_files(path)]
             case "bag":
-                parts = find_bag_files(path) if path.is_dir() else [path]
-                return [*parts, *(Path(f"{part}-wal") for part in parts)]  # SQLite's newest rows.
+                return bag_inputs(path)
         return [path]
 
 
@@ -132,7 +132,7 @@ def _sources_at(path: Path) -> list[Source]:
 def _folder_kind(path: Path) -> Kind | None:
     if _is_recording(path):
         return "recording"
-    if any((path / name).exists() for name in _RADAR_TABLES):
+    if any((path / name).exists() for name in RADAR_FILES):
         return "drive"
     return "bag" if _is_bag_folder(path) else None
 
@@ -180,5 +180,5 @@ def _is_bag_folder(path: Path) -> bool:
         return False
     is_ros_2 = bool(parts) and ".bag" not in parts[0].suffixes
     return is_ros_2 and (
-        (path / "metadata.yaml").exists() or parts[0].name.startswith(f"{path.resolve().name}_0.")
+        (path / METADATA_FILE).exists() or parts[0].name.startswith(f"{path.resolve().name}_0.")
     )

@@ -9,7 +9,7 @@ from radar_drivers.frames import Chirps
 from radar_stream.captures.capture import Capture
 from radar_stream.captures.drive import DriveFolder, RadarTable, find_table
 from radar_stream.captures.fusion import FusionCapture, find_sensor_folders
-from radar_stream.captures.ros.bag import find_bag_files
+from radar_stream.captures.ros.bag import METADATA_FILE, find_bag_files
 from radar_stream.captures.ros.radar import open_bag
 from radar_stream.captures.sniffing import kind_of
 from radar_stream.captures.ti import TiCapture
@@ -65,7 +65,7 @@ def _bag_files(path: Path) -> list[Path]:
         return [path] if kind_of(path) == "bag" else []
     if find_sensor_folders(path) or find_table(path, "radar"):
         return []
-    if numbered_files(path) and not (path / "metadata.yaml").exists():
+    if numbered_files(path) and not (path / METADATA_FILE).exists():
         raise InputError(
             f"{path} holds no frames: its files are cut short, or are bags to give one by one"
         )
@@ -140,6 +140,7 @@ class _TiFrames(Capture):
             self.losses = Losses.of_board(self._capture.counters)
             self.progress = self._capture.progress
             yield Frame.recorded(index, cloud)
+        self.losses = Losses.of_board(self._capture.counters)
 
     def describe(self) -> dict[str, object]:
         return self._capture.describe()

@@ -25,10 +25,11 @@ from radar_stream.table import Rows, read_table
 from radar_stream.unfinished import Pass
 
 RADAR_COLUMNS = ("t", "frame", "x", "y", "z", "doppler")
-RIG_FILE, DOPPLER_FILE = "rig.toml", "doppler.toml"
+RADAR_FILES, IMU_FILES = ("radar.csv", "radar.csv.gz"), ("imu.csv", "imu.csv.gz")
+RIG_FILE, DOPPLER_FILE, TRUTH_FILE = "rig.toml", "doppler.toml", "truth.tum"
 MAX_EMPTY_FRAMES_IN_A_ROW = 10_000
 
-_COMPANIONS = ("imu.csv", "imu.csv.gz", RIG_FILE)
+_COMPANIONS = (*IMU_FILES, RIG_FILE, DOPPLER_FILE)
 
 
 class RadarTable(Capture):
@@ -129,6 +130,11 @@ class DriveFolder(RadarTable):
     def _doppler_axis(self) -> DopplerAxis:
         file = self.path / DOPPLER_FILE
         return load_toml(file, DopplerAxis, "Doppler axis") if file.exists() else DopplerAxis()
+
+
+def drive_inputs(folder: Path) -> list[Path]:
+    """The files that a drive's readings may come from."""
+    return [folder / name for name in (*RADAR_FILES, *_COMPANIONS)]
 
 
 def find_table(folder: Path, stem: str) -> Path | None:

@@ -37,6 +37,12 @@ def find_sensor_folders(path: Path) -> list[Path]:
     return sorted(file.parent for file in path.glob(f"RadarIfx*/{SAMPLES_FILE}"))
 
 
+def fusion_inputs(path: Path) -> list[Path]:
+    """The files that a recording's frames may come from."""
+    names = SAMPLES_FILE, CONFIG_FILE, TIMES_FILE
+    return [folder / name for folder in find_sensor_folders(path) for name in names]
+
+
 @dataclass(frozen=True)
 class _Array:
     """What a .npy file's header says, and how much data follows it."""

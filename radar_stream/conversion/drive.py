@@ -17,13 +17,13 @@ from radar_stream.captures.drive import (
     MAX_EMPTY_FRAMES_IN_A_ROW,
     RADAR_COLUMNS,
     RIG_FILE,
+    TRUTH_FILE,
 )
 from radar_stream.captures.drive_imu import IMU_COLUMNS
 from radar_stream.conversion.job import Job, seconds_text
 from radar_stream.readings import Frame, ImuBatch
 from radar_stream.rig import Rig
 
-_TRUTH_FILE = "truth.tum"
 _NO_POINT = [["nan"] * len(POINT_FIELDS)]
 
 
@@ -44,8 +44,8 @@ def write_drive(job: Job, folder: Path) -> int:
         _write_toml(folder / RIG_FILE, rig)
     if radar.axis and radar.axis != DopplerAxis():
         _write_toml(folder / DOPPLER_FILE, radar.axis)
-    if (job.source / _TRUTH_FILE).is_file():
-        shutil.copyfile(job.source / _TRUTH_FILE, folder / _TRUTH_FILE)
+    if (job.source / TRUTH_FILE).is_file():
+        shutil.copyfile(job.source / TRUTH_FILE, folder / TRUTH_FILE)
     return radar.frames
 
 

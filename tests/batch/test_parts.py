@@ -3,6 +3,7 @@ import gzip
 import io
 import os
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from radar_stream.batch import pool
 from radar_stream.batch.options import Options, share_out
 from radar_stream.batch.report import COLUMNS, Outcome, to_csv
 from radar_stream.batch.sources import Source, find_sources
+from radar_stream.captures import describe
 from radar_stream.gesture.model import SHIPPED as GESTURE_MODEL
 from radar_stream.odometry.model import SHIPPED as ODOMETRY_MODEL
 from radar_stream.settings import CaptureSettings, EstimatorSettings
@@ -64,6 +66,20 @@ def test_captures_are_found_once_and_other_files_passed_over(
     assert len(found[-1].files()) == 3
     misnamed = (tmp_path / "ros1.bag").rename(tmp_path / "ros1.old")
     assert find_sources([misnamed]) == [Source(misnamed, "bag")]
+
+
+def test_every_file_that_is_read_counts_as_an_input(tmp_path, save_drive, save_recording):
+    drive, hand = save_drive(tmp_path / "drive"), tmp_path / "hand"
+    sensor = save_recording(hand, np.zeros((1, 3, 32, 64), np.uint16))
+    (sensor / "radar_timestamp.csv").write_text("0\n")
+    (drive / "imu.csv").write_text("t,ax,ay,az,gx,gy,gz\n0,0,0,9.8,0,0,0\n")
+    for name in ("rig.toml", "doppler.toml", "notes.txt"):
+        (drive / name).touch()
+    for source in find_sources([drive, hand]):
+        with mock.patch.object(Path, "open", autospec=True, side_effect=Path.open) as opened:
+            describe(source.path)
+        read = {call.args[0] for call in opened.call_args_list}
+        assert {file for file in read if tmp_path in file.parents} == set(source.files())
 
 
 def takers(name, part=None, **estimator):

@@ -81,7 +81,7 @@ def test_a_growing_recording_is_one_capture_with_a_row_for_each_radar(run, tour,
             entry = schema.Cloud(step=index, frame=index, points=cloud.points, **times, **doppler)
             part.add_input(entry, 0)
         part.finish()
-        part.abandon()
+        part.close()
         outcome = run(tape.parent)
         assert (outcome.status, len(outcome.radars)) == ("done", number)
     assert [row["folder"] for row in outcome.rows()] == ["tape/front", "tape/rear", "tape/side"]

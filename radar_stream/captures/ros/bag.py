@@ -1,26 +1,40 @@
 """A bag's files as one run of messages. metadata.yaml is not needed, as a crash leaves none."""
 
+import os
 import re
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import zstandard
 
 from radar_drivers.errors import InputError
 from radar_stream.captures.ros.mcap_file import McapBagFile
 from radar_stream.captures.ros.ros1 import Ros1File
-from radar_stream.captures.ros.sqlite_file import SqliteFile
+from radar_stream.captures.ros.sqlite_file import SqliteFile, log_of
 from radar_stream.captures.ros.storage import BagPass, Entry, RefusalError, Storage, Topic, Wanted
 
 SUFFIXES = (".bag", ".db3", ".mcap")
+METADATA_FILE = "metadata.yaml"
 MAX_PACKING_RATIO = 1000
 """Of a file that is compressed whole, beyond its first 64 MiB."""
 
 _STORAGES: tuple[type[Storage], ...] = (Ros1File, McapBagFile, SqliteFile)
 _HEAD_BYTES = 16
 _NAME = re.compile(r"([^.].*?)(?:_(\d{1,9}))?(\.bag|\.db3|\.mcap)(\.zstd|\.active)?", re.IGNORECASE)
+_ROS1_DATE = re.compile(r"\d{4}(-\d\d){5}$")
+"""`rosbag record --split` dates each part anew."""
+_MAX_METADATA_BYTES = 4 << 20
+_LISTED = re.compile(r"""^ *- ["']?(?:.*/)?([^/\n]+?)(?:\.zstd)?["']?\r?$""", re.MULTILINE)
+"""The file's name in an item of a YAML list. Early releases put the folder's in front."""
+
+
+class _Name(NamedTuple):
+    number: int
+    stem: str
+    suffix: str
 
 
 def looks_like_bag(head: bytes) -> bool:
@@ -29,18 +43,38 @@ def looks_like_bag(head: bytes) -> bool:
 
 def find_bag_files(folder: Path) -> list[Path]:
     """The parts of the bag in a folder, in order. Empty if it holds none."""
-    parts: dict[tuple[int, str, str], Path] = {}
+    found: dict[_Name, Path] = {}
     for file in sorted(folder.iterdir()):
         if (match := _NAME.fullmatch(file.name)) and file.is_file():
             # Playing a compressed bag leaves each file's unpacked twin beside it.
-            parts.setdefault((int(match[2] or -1), match[1], match[3]), file)
-    files = [parts[key] for key in sorted(parts)]
-    # Without metadata, run_1.bag and run_2.bag are two bags. A recorder counts its parts from 0.
-    is_counted = sorted(key[0] for key in parts) == list(range(len(parts)))
-    is_split = is_counted and len({key[1:] for key in parts}) == 1
-    if len(files) > 1 and not (is_split or (folder / "metadata.yaml").exists()):
-        raise InputError(f"{folder} holds several bags: give one, such as {files[0]}")
-    return files
+            found.setdefault(_Name(int(match[2] or -1), match[1], match[3]), file)
+    names = sorted(found)
+    if listed := _listed(folder, {name: found[name] for name in names}):
+        return listed
+    if len(names) > 1 and not _is_split(names):
+        raise InputError(f"{folder} holds several bags: give one, such as {found[names[0]]}")
+    return [found[name] for name in names]
+
+
+def bag_inputs(path: Path) -> list[Path]:
+    """The files that a bag's messages may come from."""
+    parts = find_bag_files(path) if path.is_dir() else [path]
+    return [*parts, *map(log_of, parts)]
+
+
+def _listed(folder: Path, found: Mapping[_Name, Path]) -> list[Path]:
+    """Those that the metadata names, as people keep other bags in a bag's folder."""
+    with suppress(OSError), (folder / METADATA_FILE).open("rb") as metadata:
+        text = os.fsdecode(metadata.read(_MAX_METADATA_BYTES))
+        paths = set(_LISTED.findall(text))
+        return [file for file in found.values() if file.name.removesuffix(".zstd") in paths]
+    return []
+
+
+def _is_split(names: Sequence[_Name]) -> bool:
+    """run_1.bag and run_2.bag are two bags, as a recorder counts its parts from 0."""
+    kinds = {(_ROS1_DATE.sub("", name.stem), name.suffix) for name in names}
+    return len(kinds) == 1 and [name.number for name in names] == list(range(len(names)))
 
 
 class BagReader:

@@ -1,5 +1,5 @@
-"""The standard messages. No release of ROS has changed them, so a bag's own definitions are
-not needed, and old ROS 2 bags have none."""
+"""The standard messages, and one of TI's. No release of ROS has changed them, so a bag's own
+definitions are not needed, and old ROS 2 bags have none."""
 
 import re
 from functools import cache, lru_cache
@@ -12,14 +12,31 @@ from numpy.typing import NDArray
 from radar_drivers.errors import InputError
 from radar_drivers.frames import POINT_FIELDS
 from radar_stream.captures.clouds import MAX_POINTS_PER_FRAME
-from radar_stream.captures.ros.storage import Entry, RefusalError, unpack
+from radar_stream.captures.ros.storage import Entry, RefusalError, Topic, unpack
 
 if TYPE_CHECKING:
     from rosbags.typesys.store import Typestore
 
 CLOUD, IMU = "sensor_msgs/msg/PointCloud2", "sensor_msgs/msg/Imu"
 TRANSFORMS, TEXT = "tf2_msgs/msg/TFMessage", "std_msgs/msg/String"
+SCAN = "ti_mmwave_rospkg/msg/RadarScan"
+"""One point. Some of TI's drivers put the Doppler only here, and not into their clouds."""
 MAX_MESSAGE_BYTES = 4 << 20
+
+_SCAN_TYPES = re.compile(r"ti_mmwave\w*/msg/RadarScan")
+_DEFINITIONS = {
+    TRANSFORMS: "geometry_msgs/TransformStamped[] transforms",
+    SCAN: """std_msgs/Header header
+        uint16 point_id
+        float32 x
+        float32 y
+        float32 z
+        float32 range
+        float32 velocity
+        uint16 doppler_bin
+        float32 bearing
+        float32 intensity""",
+}
 
 # Best first, in lower case and without underscores. A speed that is compensated for the radar's
 # own motion is of no use, and is not among them.
@@ -47,10 +64,14 @@ def typestore(*, ros1: bool = False) -> "Typestore":
     except ImportError as error:
         raise InputError("ROS bags need the extra `ros`: pip install '.[ros]'") from error
     store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
-    if TRANSFORMS not in store.fielddefs:
-        definition = "geometry_msgs/TransformStamped[] transforms"
-        store.register(get_types_from_msg(definition, TRANSFORMS))
+    for name in _DEFINITIONS.keys() - store.fielddefs.keys():
+        store.register(get_types_from_msg(_DEFINITIONS[name], name))
     return store
+
+
+def type_of(topic: Topic) -> str:
+    """Each port of TI's driver has a package name of its own."""
+    return SCAN if _SCAN_TYPES.fullmatch(topic.type) else topic.type
 
 
 def decode(entry: Entry) -> Any:
@@ -69,7 +90,7 @@ def decode(entry: Entry) -> Any:
 
     try:
         read = store.deserialize_ros1 if entry.topic.is_ros1 else store.deserialize_cdr
-        return read(data, entry.topic.type)
+        return read(data, type_of(entry.topic))
     except SerdeError as error:
         raise MessageError(f"has a message that is no {entry.topic.type}: it is damaged") from error
 
@@ -81,6 +102,19 @@ def stamp_ns(message: Any) -> int:
 def imu_row(message: Any) -> tuple[float, ...]:
     force, turn = message.linear_acceleration, message.angular_velocity
     return force.x, force.y, force.z, turn.x, turn.y, turn.z
+
+
+def unmeasured(imu: Any) -> str | None:
+    """A covariance of -1 says so, though some drivers put that beside sound values."""
+    for name in ("angular_velocity", "linear_acceleration"):
+        vector, covariance = getattr(imu, name), getattr(imu, f"{name}_covariance")
+        if covariance[0] == -1 and not any((vector.x, vector.y, vector.z)):
+            return name
+    return None
+
+
+def scan_row(message: Any) -> tuple[float, ...]:
+    return message.x, message.y, message.z, message.velocity, message.intensity
 
 
 def cloud_rows(cloud: Any) -> NDArray[np.float64]:
@@ -114,6 +148,8 @@ def point_columns(cloud: Any) -> dict[int, _Field]:
 @lru_cache(maxsize=1)
 def _match(fields: tuple[_Field, ...]) -> dict[int, _Field]:
     by_name = {re.sub(r"[\W_]", "", field[0].lower()): field for field in fields}
+    if "u" in by_name:  # Then `v` is a pixel's row.
+        by_name.pop("v", None)
     columns = {
         column: next(by_name[name] for name in names if name in by_name)
         for column, names in enumerate(_COLUMN_NAMES)

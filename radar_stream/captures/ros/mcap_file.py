@@ -51,7 +51,8 @@ class McapBagFile(RecordStorage):
                     span.skip(summary_start - len(self.magic))
                     while (framing := _framing(span))[0] != Opcode.FOOTER:
                         self._entry(span, *framing, lambda _: False)
-                return set(self._topics.values()) or None
+                topics = set(self._topics.values())  # A summary need not repeat the schemas.
+                return topics if topics and all(topic.type for topic in topics) else None
         return None
 
     def _entries(self, span: Span, wanted: Wanted) -> Iterator[Entry]:

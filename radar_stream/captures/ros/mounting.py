@@ -1,6 +1,9 @@
-"""A rig from /tf_static."""
+"""A rig from /tf_static, and from what stands still on /tf."""
 
 import math
+import re
+from collections import ChainMap
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +15,7 @@ from radar_stream.rotations import Array
 MAX_LINKS = 10_000
 
 _BODIES = ("base_link", "base_footprint")
-_WORLDS = ("map", "odom", "world", "earth")
+_WORLD = re.compile(r"(^|[/_])(map|odom|world|earth)(_[^/]*)?$")
 
 
 class _Link(NamedTuple):
@@ -20,24 +23,42 @@ class _Link(NamedTuple):
     transform: Array
 
 
+class _Pose(NamedTuple):
+    parent: str
+    xyz: tuple[float, float, float]
+    xyzw: tuple[float, float, float, float]
+
+    def link(self) -> _Link:
+        transform = np.eye(4)
+        transform[:3, :3], transform[:3, 3] = rotations.from_quaternion(self.xyzw), self.xyz
+        return _Link(self.parent, transform)
+
+
 class StaticTree:
     def __init__(self) -> None:
-        self._links: dict[str, _Link] = {}
+        self._static: dict[str, _Link] = {}
+        self._steady: dict[str, _Link] = {}
+        self._links = ChainMap(self._static, self._steady)
+        self._first: dict[str, _Pose | None] = {}
+        """Of each child on /tf. None once it has moved."""
 
     def __bool__(self) -> bool:
         return bool(self._links)
 
     def add(self, message: Any) -> None:
-        """Like tf2, it ignores a transform that is not one."""
-        for each in message.transforms[: max(MAX_LINKS - len(self._links), 0)]:
-            shift, turn = each.transform.translation, each.transform.rotation
-            xyz, xyzw = (shift.x, shift.y, shift.z), (turn.x, turn.y, turn.z, turn.w)
-            parent, child = frame_name(each.header.frame_id), frame_name(each.child_frame_id)
-            is_sound = math.hypot(*xyz) < 1e9 and abs(math.hypot(*xyzw) - 1) < 0.05
-            if is_sound and parent not in (child, *_WORLDS):
-                transform = np.eye(4)
-                transform[:3, :3], transform[:3, 3] = rotations.from_quaternion(xyzw), xyz
-                self._links[child] = _Link(parent, transform)
+        for child, pose in _poses(message, len(self._static)):
+            self._static[child] = pose.link()
+
+    def add_if_steady(self, message: Any) -> None:
+        """ROS 1's first static publisher, which TI's launch files use, repeats itself on /tf."""
+        for child, pose in _poses(message, len(self._first)):
+            if child not in self._first:
+                self._first[child] = pose
+            elif self._first[child] != pose:
+                self._first[child] = None
+                self._steady.pop(child, None)
+            elif child not in self._steady:
+                self._steady[child] = pose.link()
 
     def body(self, *sensors: str) -> str:
         """The usual frame if a sensor is fixed to it, or else the root of the first one's tree."""
@@ -70,6 +91,17 @@ class StaticTree:
             frame, transform = link.parent, link.transform @ transform
             seen.add(frame)
         return _Link(frame, transform)
+
+
+def _poses(message: Any, known: int) -> Iterator[tuple[str, _Pose]]:
+    """With their children. Like tf2, it ignores a transform that is not one."""
+    for each in message.transforms[: max(MAX_LINKS - known, 0)]:
+        shift, turn = each.transform.translation, each.transform.rotation
+        xyz, xyzw = (shift.x, shift.y, shift.z), (turn.x, turn.y, turn.z, turn.w)
+        parent, child = frame_name(each.header.frame_id), frame_name(each.child_frame_id)
+        is_sound = math.hypot(*xyz) < 1e9 and abs(math.hypot(*xyzw) - 1) < 0.05
+        if is_sound and parent != child and not _WORLD.search(parent):
+            yield child, _Pose(parent, xyz, xyzw)
 
 
 def frame_name(frame_id: str) -> str:

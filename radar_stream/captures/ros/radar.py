@@ -11,11 +11,10 @@ import numpy as np
 from radar_drivers.errors import InputError
 from radar_stream.captures import clouds
 from radar_stream.captures.capture import Capture
-from radar_stream.captures.ros import decoding
+from radar_stream.captures.ros import decoding, messages
 from radar_stream.captures.ros.bag import BagReader
-from radar_stream.captures.ros.decoding import CLOUD, IMU, MessageError
+from radar_stream.captures.ros.decoding import CLOUD, IMU, SCAN, MessageError, type_of
 from radar_stream.captures.ros.stamps import StampClock
-from radar_stream.captures.ros.storage import Entry
 from radar_stream.captures.ros.survey import Setup, Survey, namespace, survey
 from radar_stream.messages import MAX_NAME_LENGTH
 from radar_stream.readings import Frame, ImuBatch, Losses, imu_limits
@@ -39,9 +38,11 @@ class BagRadar(Capture):
     ) -> None:
         self.path, self.topic, self.losses = path, topic, Losses()
         self._files, self._found, self._rig_file = files, found, given.rig
-        self._stream = found.of_type(CLOUD)[topic]
+        self._type, streams = found.radars()
+        self._stream = streams[topic]
         self._setup = found.setups.get(namespace(topic), Setup())
-        self._imus = _chosen_imus(path, list(found.of_type(IMU)), given.imu_topic)
+        whole_imus = [name for name, each in found.of_type(IMU).items() if not each.lacking]
+        self._imus = _chosen_imus(path, whole_imus, given.imu_topic)
 
     def answers_to(self, name: str) -> bool:
         return name == self.name or name.strip("/") == self.topic.strip("/")
@@ -59,7 +60,7 @@ class BagRadar(Capture):
         try:
             rig = self._found.tree.rig(self._body(), self._stream.frame, self._imu_frame())
         except ValueError as error:
-            raise InputError(f"{self.path}: in /tf_static, {error}. Give a --rig") from error
+            raise InputError(f"{self.path}: in /tf_static or /tf, {error}. Give a --rig") from error
         return msgspec.structs.replace(rig, motion=self._setup.motion)
 
     def __iter__(self) -> Iterator[Frame | ImuBatch]:
@@ -94,12 +95,15 @@ class BagRadar(Capture):
 
     def _warnings(self) -> Iterator[str]:
         yield from (f"Left aside: {reason}." for reason in _left_aside(self._found))
+        for topic, imu in self._found.of_type(IMU).items():
+            if imu.lacking:
+                yield f"Left aside: {topic} measures no {imu.lacking}."
         if len(self._imus) > 1:
             yield "It holds several IMUs: choose one with --imu-topic."
         for frame in (self._stream.frame, self._imu_frame()):
             if frame is not None and not self._found.tree.joins(self._body(), frame):
                 yield (
-                    f"/tf_static does not join {frame!r} to {self._body()!r}, "
+                    f"TF does not join {frame!r} to {self._body()!r}, "
                     "so without --rig they are taken to be one."
                 )
 
@@ -120,15 +124,17 @@ class BagRadar(Capture):
         return clouds.join_imu(self._frames(), samples, source, f"give --imu-topic {NO_IMU}")
 
     def _frames(self) -> Iterator[Frame]:
-        for index, entry in enumerate(_entries(self._reader, self.topic, CLOUD)):
-            try:
-                message = decoding.decode(entry)
-                points = clouds.finite_points(decoding.cloud_rows(message), self.losses)
-            except MessageError as error:
-                raise InputError(f"{self.path}, frame {index}: {self.topic} {error}") from error
-            time_ns = self._radar_clock.time_ns(decoding.stamp_ns(message), entry.logged_ns)
-            self.progress = self._reader.progress
-            yield Frame.recorded(index, self._setup.doppler.cloud(time_ns, points))
+        gather = messages.scan_points if self._type == SCAN else messages.cloud_points
+        index = 0
+        try:
+            for first, rows in gather(_messages(self._reader, self.topic, self._type)):
+                time_ns = self._radar_clock.time_ns(first.stamp_ns, first.logged_ns)
+                cloud = self._setup.doppler.cloud(time_ns, clouds.finite_points(rows, self.losses))
+                self.progress = self._reader.progress
+                yield Frame.recorded(index, cloud)
+                index += 1
+        except MessageError as error:
+            raise InputError(f"{self.path}, frame {index}: {self.topic} {error}") from error
         # How many frames lay there is unknown.
         self.losses.lost_frames = sum(p.is_cut + p.bad_chunks for p in self._reader.passes.values())
         self.progress = 1.0
@@ -140,19 +146,18 @@ class BagRadar(Capture):
             yield clouds.ImuBlock(np.array(time_ns, np.int64), np.array(rows))
 
     def _imu_samples(self) -> Iterator[tuple[int, tuple[float, ...]]]:
-        for entry in _entries(BagReader(self._files), self._imus[0], IMU):
-            try:
-                message = decoding.decode(entry)
-            except MessageError as error:
-                raise InputError(f"{self.path}: {self._imus[0]} {error}") from error
-            time_ns = self._imu_clock.time_ns(decoding.stamp_ns(message), entry.logged_ns)
-            yield time_ns, decoding.imu_row(message)
+        [topic] = self._imus
+        try:
+            for stamp_ns, logged_ns, imu in _messages(BagReader(self._files), topic, IMU):
+                yield self._imu_clock.time_ns(stamp_ns, logged_ns), decoding.imu_row(imu)
+        except MessageError as error:
+            raise InputError(f"{self.path}: {topic} {error}") from error
 
 
 def open_bag(path: Path, files: Sequence[Path], settings: CaptureSettings) -> list[BagRadar]:
     """A capture for each topic of point clouds with Doppler."""
     found = survey(files)
-    streams = {topic: each for topic, each in found.of_type(CLOUD).items() if each.is_readable}
+    _, streams = found.radars()
     if not streams:
         raise InputError(f"{path} {_why_no_radar(found)}")
     if len(streams) > MAX_RADARS:
@@ -164,8 +169,9 @@ def open_bag(path: Path, files: Sequence[Path], settings: CaptureSettings) -> li
     return radars
 
 
-def _entries(reader: BagReader, name: str, kind: str) -> Iterator[Entry]:
-    return reader.entries(lambda topic: topic.name == name and topic.type == kind)
+def _messages(reader: BagReader, name: str, kind: str) -> Iterator[messages.Stamped]:
+    entries = reader.entries(lambda topic: topic.name == name and type_of(topic) == kind)
+    return messages.of_one_sensor(entries)
 
 
 def _sensor_names(topics: Sequence[str]) -> list[str]:
@@ -187,7 +193,8 @@ def _chosen_imus(path: Path, topics: list[str], wanted: str | None) -> list[str]
 
 
 def _left_aside(found: Survey) -> list[str]:
-    unfit = {topic: each for topic, each in found.of_type(CLOUD).items() if not each.is_readable}
+    streams = found.of_type(CLOUD) | found.of_type(SCAN)
+    unfit = {topic: each for topic, each in streams.items() if not each.is_readable}
     return [f"{topic} {each.fault or 'has no points'}" for topic, each in unfit.items()]
 
 

@@ -95,9 +95,13 @@ class SqliteFile(Storage):
         return copy
 
 
-def _has_log(path: Path) -> bool:
+def log_of(path: Path) -> Path:
     """A crashed recorder's last messages lie there, and `immutable` would ignore them."""
-    log = Path(f"{path}-wal")
+    return Path(f"{path}-wal")
+
+
+def _has_log(path: Path) -> bool:
+    log = log_of(path)
     return log.is_file() and log.stat().st_size > 0
 
 

@@ -12,14 +12,24 @@ from radar_drivers.errors import InputError
 from radar_stream.captures.clouds import DopplerAxis
 from radar_stream.captures.ros import decoding
 from radar_stream.captures.ros.bag import BagReader
-from radar_stream.captures.ros.decoding import CLOUD, IMU, TEXT, TRANSFORMS, MessageError
+from radar_stream.captures.ros.decoding import (
+    CLOUD,
+    IMU,
+    SCAN,
+    TEXT,
+    TRANSFORMS,
+    MessageError,
+    type_of,
+)
 from radar_stream.captures.ros.mounting import StaticTree, frame_name
 from radar_stream.captures.ros.storage import Entry, Topic
 
 SETUP_TOPIC = "radar_stream_setup"
 """Beside a radar's points, in the bags that we write."""
 
-_MESSAGES_FOR_A_STAMP = 100
+_SENSORS = (CLOUD, SCAN, IMU)
+_SETTINGS = (("tf_static", TRANSFORMS), ("tf", TRANSFORMS), (SETUP_TOPIC, TEXT))
+_MESSAGES_TO_WAIT_FOR = 100
 _WAIT_FOR_TRANSFORMS_NS = 60 * 10**9
 
 
@@ -32,7 +42,7 @@ class Setup(msgspec.Struct, frozen=True):
 
 @dataclass
 class Stream:
-    """A topic of clouds or IMU samples."""
+    """A sensor's topic."""
 
     first_logged_ns: int
     frame: str = ""
@@ -42,20 +52,27 @@ class Stream:
     is_readable: bool = False
     fault: str | None = None
     """Why it cannot serve."""
+    lacking: str | None = None
+    """What an IMU has not measured in any message so far."""
 
     @property
     def is_known(self) -> bool:
-        is_dated = self.lag_ns is not None or self.messages >= _MESSAGES_FOR_A_STAMP
-        return self.fault is not None or (self.is_readable and is_dated)
+        is_whole = self.lag_ns is not None and not self.lacking
+        is_settled = is_whole or self.messages >= _MESSAGES_TO_WAIT_FOR
+        return self.fault is not None or (self.is_readable and is_settled)
 
     def learn(self, entry: Entry) -> None:
         self.messages += 1
         try:
             message = decoding.decode(entry)
-            self.is_readable = self.is_readable or entry.topic.type == IMU or _has_doppler(message)
+            self.is_readable = (
+                self.is_readable or entry.topic.type != CLOUD or _has_doppler(message)
+            )
         except MessageError as error:
             self.fault = None if self.is_readable else str(error)
             return
+        if entry.topic.type == IMU and (self.lacking or self.messages == 1):
+            self.lacking = decoding.unmeasured(message)
         self.frame = self.frame or frame_name(message.header.frame_id)
         if self.lag_ns is None and (stamp_ns := decoding.stamp_ns(message)):
             self.lag_ns = entry.logged_ns - stamp_ns
@@ -70,13 +87,25 @@ class Survey:
     is_damaged: bool = False
 
     def of_type(self, kind: str) -> dict[str, Stream]:
-        return {topic.name: each for topic, each in self.streams.items() if topic.type == kind}
+        return {topic.name: each for topic, each in self.streams.items() if type_of(topic) == kind}
+
+    def radars(self) -> tuple[str, dict[str, Stream]]:
+        """Their type, and their topics. Single points serve only where no cloud does."""
+        for kind in (CLOUD, SCAN):
+            if found := {
+                name: each for name, each in self.of_type(kind).items() if each.is_readable
+            }:
+                return kind, found
+        return CLOUD, {}
 
     def learn(self, entry: Entry) -> None:
-        if entry.topic.type in (CLOUD, IMU):
+        if type_of(entry.topic) in _SENSORS:
             stream = self.streams.setdefault(entry.topic, Stream(entry.logged_ns))
             if not stream.is_known:
                 stream.learn(entry)
+        elif _last_name(entry.topic) == "tf":
+            with suppress(MessageError):
+                self.tree.add_if_steady(decoding.decode(entry))
         elif entry.topic.type == TRANSFORMS:
             self.tree.add(decoding.decode(entry))
         else:
@@ -112,9 +141,11 @@ def namespace(topic: str) -> str:
 
 
 def _is_of_use(topic: Topic) -> bool:
-    last_name = topic.name.rpartition("/")[2]
-    is_setting = (last_name, topic.type) in (("tf_static", TRANSFORMS), (SETUP_TOPIC, TEXT))
-    return is_setting or topic.type in (CLOUD, IMU)
+    return type_of(topic) in _SENSORS or (_last_name(topic), topic.type) in _SETTINGS
+
+
+def _last_name(topic: Topic) -> str:
+    return topic.name.rpartition("/")[2]
 
 
 def _has_doppler(cloud: Any) -> bool:
