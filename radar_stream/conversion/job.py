@@ -1,7 +1,7 @@
 """What every writer is given."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -56,7 +56,9 @@ class Job:
     def readings(self) -> Iterator[Timed]:
         """No estimator runs, so the frames that a live run had to skip are given too."""
         self.refuse_estimator()
-        return self._on_one_clock((reading, []) for reading in self.replay.readings())
+        # Unlike `readings`, its cues tell how the board was turned before the start.
+        replay = Replay(self.replay.capture, replace(self.part, afresh=True), self.estimator)
+        return self._on_one_clock((cue.reading, []) for cue in replay.cues())
 
     def steps(self, *wanted_kinds: str) -> Iterator[Timed]:
         steps = self.replay.steps(wanted_kinds)
@@ -67,7 +69,7 @@ class Job:
         shift_ns, last_ns = None, None
         for reading, messages in steps:
             if isinstance(reading, Restart):
-                shift_ns = None
+                shift_ns = None if reading.has_new_clock else shift_ns
                 if last_ns is not None:
                     self.note("The recording starts again part way, and its parts are joined.")
             elif isinstance(reading, Mounted):

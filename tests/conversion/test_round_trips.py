@@ -15,7 +15,7 @@ from radar_drivers.frames import RawFrame
 from radar_stream.captures import describe, open_capture
 from radar_stream.conversion.run import convert
 from radar_stream.conversion.staging import staged
-from radar_stream.readings import AdcFrame, Frame, ImuBatch, Mounted
+from radar_stream.readings import AdcFrame, Frame, ImuBatch, Mounted, Restart
 from radar_stream.recording import schema
 from radar_stream.recording.files import file_name
 from radar_stream.recording.writer import PartWriter
@@ -84,7 +84,7 @@ def record(folder, readings, *, raw=(), profile="", number=1, to_unix_ns=UNIX_NS
     for step, reading in enumerate(readings):
         writer.add_input(schema.stored(reading, step, to_unix_ns, used=step not in skipped), 0)
     writer.finish()
-    writer.abandon()
+    writer.close()
     return folder
 
 
@@ -215,6 +215,16 @@ def test_runs_are_joined_in_order_although_the_clock_went_back(drive, tmp_path, 
     assert (done.written, counts[0]) == (60, 2 * counts[1])
 
 
+def test_a_restart_within_a_run_keeps_its_clock(drive, tmp_path):
+    """IMU samples may be newer than the frame that follows them."""
+    first, second, third = [each for each in open_capture(drive) if isinstance(each, Frame)][:3]
+    late = [each for each in open_capture(drive) if isinstance(each, ImuBatch)][2]
+    folder = record(tmp_path / "recording", [first, late, Restart(), second, third])
+    convert(folder, tmp_path / "new", "drive")
+    expected = [replace(cloud, time_ns=cloud.time_ns + UNIX_NS) for cloud in clouds(drive)[:3]]
+    check_same_clouds(clouds(tmp_path / "new"), expected)
+
+
 def test_raw_frames_of_a_recording_as_a_fusion_folder(tmp_path):
     profile = bgt60tr13c.default_profile()
     raws = [RawFrame(i * 30 * 10**6, samples, profile.chirps) for i, samples in enumerate(SAMPLES)]
@@ -226,6 +236,8 @@ def test_raw_frames_of_a_recording_as_a_fusion_folder(tmp_path):
     again = open_capture(tmp_path / "new")
     assert again.chirps == profile.chirps
     assert [frame.time_ns - UNIX_NS for frame in again] == [raw.time_ns for raw in raws]
+    part = convert(folder, tmp_path / "part", "fusion", CaptureSettings(start=0.1))
+    assert (part.written, "--rotate 90" in part.notes[0]) == (8, True)
 
 
 def test_a_cut_fusion_folder_is_made_whole(save_recording, tmp_path):
