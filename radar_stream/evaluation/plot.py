@@ -21,7 +21,7 @@ def save_plot(evaluation: Evaluation, file: Path) -> None:
     try:
         from matplotlib.figure import Figure
     except ImportError as error:
-        raise RadarError("--plot needs matplotlib: pip install 'radar-stream[plot]'") from error
+        raise RadarError("--plot needs matplotlib: pip install '.[plot]'") from error
     figure = Figure(figsize=(11, 5.5), layout="constrained")
     panels = figure.subplot_mosaic("PE;PH")
     _draw_paths(panels["P"], evaluation)

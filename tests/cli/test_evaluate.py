@@ -29,7 +29,7 @@ def test_it_prints_a_table_and_plots(cli, folders, tmp_path):
 def test_a_plot_that_cannot_be_made_says_why(cli, folders, tmp_path, monkeypatch):
     assert ".png" in cli("evaluate", *folders, "--plot", tmp_path / "truth.tum").stderr
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
-    assert "radar-stream[plot]" in cli("evaluate", *folders, "--plot", tmp_path / "a.png").stderr
+    assert ".[plot]" in cli("evaluate", *folders, "--plot", tmp_path / "a.png").stderr
 
 
 def test_a_real_drive_is_replayed_mapped_and_scored(cli, real_data, tmp_path):
