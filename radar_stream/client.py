@@ -60,6 +60,7 @@ class _Waiting(NamedTuple):
     message: Message
     size_bytes: int
     clock: SenderClock
+    arrived_after_s: float
     read_s: float
 
 
@@ -147,6 +148,7 @@ class Subscriber(Generic[M]):
     @property
     def problem(self) -> str | None:
         """What is wrong with the keys, if that is why nothing comes."""
+        self._catch_up()
         return self._link.problem
 
     def receive(self, timeout_s: float = math.inf) -> M:
@@ -190,8 +192,8 @@ class Subscriber(Generic[M]):
         """A service that has yet to start is no news."""
         if not self._is_silent(self._heard_s):
             news: str | None = _BACK
-        elif self.problem:
-            news = f"cannot be read: {self.problem}"
+        elif self._link.problem:
+            news = f"cannot be read: {self._link.problem}"
         else:
             news = "has gone silent" if self._has_heard and self._latest_news == _BACK else None
         return None if news == self._latest_news else news
@@ -216,16 +218,18 @@ class Subscriber(Generic[M]):
         return len(self._waiting) < MAX_WAITING_MESSAGES and self._waiting_bytes < MAX_WAITING_BYTES
 
     def _accept(self, message: Message, size_bytes: int) -> None:
-        sender = self._sender_of(message)
-        self._has_heard, self._heard_s = True, time.monotonic()
-        sender.heard_s = self._heard_s
+        sender, now_ns = self._sender_of(message), time.monotonic_ns()
         if isinstance(message, Status):
-            since_ns, now_ns = round(self._emptied_s * 1e9), time.monotonic_ns()
+            since_ns = round(self._emptied_s * 1e9)
             sender.clock = sender.clock.after_status(message.stamp_ns, since_ns, now_ns)
             sender.status = message
+        # What waited for a slow reader is no sign that its sender still lives.
+        sent_s = now_ns / 1e9 - max(sender.clock.age_s(message.stamp_ns, now_ns), 0)
+        sender.heard_s = max(sender.heard_s, self._emptied_s, sent_s)
+        self._has_heard, self._heard_s = True, max(self._heard_s, sender.heard_s)
         if isinstance(message, self._kinds):
             self._note_gap(sender.count_gap(message), message)
-            self._queue(_Waiting(message, size_bytes, sender.clock, self._heard_s))
+            self._queue(_Waiting(message, size_bytes, sender.clock, self._emptied_s, now_ns / 1e9))
 
     def _sender_of(self, message: Message) -> _Sender:
         sender = self._senders.pop(message.sensor, None)
@@ -266,8 +270,11 @@ class Subscriber(Generic[M]):
     def _has_expired(self, item: _Waiting) -> bool:
         if not isinstance(item.message, Gesture):
             return False
+        now_s = time.monotonic()
         age_s = item.clock.age_s(item.message.received_ns, time.monotonic_ns())
-        return max(age_s, time.monotonic() - item.read_s) > self._max_gesture_age_s
+        if item.message.source == "replay":  # A fast one queues frames for the model, by design.
+            age_s = min(age_s, now_s - item.arrived_after_s)
+        return max(age_s, now_s - item.read_s) > self._max_gesture_age_s
 
     def _is_silent(self, heard_s: float) -> bool:
         """Judged by when the socket was last empty, so that a slow reader blames nobody."""
@@ -276,5 +283,5 @@ class Subscriber(Generic[M]):
     def _timeout(self, timeout_s: float) -> TimeoutError:
         complaint = f"no message from {self.endpoint} in {timeout_s:g} s"
         if self._is_silent(self._heard_s):
-            return DeadServiceError(f"{complaint}: {self.problem or 'the service is silent'}")
+            return DeadServiceError(f"{complaint}: {self._link.problem or 'the service is silent'}")
         return TimeoutError(complaint)

@@ -7,7 +7,7 @@ import stat
 import struct
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -77,7 +77,7 @@ class AllowList:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._keys = frozenset(read_public_key(file) for file in self._files())
+        self._keys = frozenset(map(_read_allowed_key, self._files()))
         self._read_s = -math.inf
         self._problems: set[str] = set()
         if not self._keys:
@@ -97,7 +97,7 @@ class AllowList:
             problems.add(str(error))
         for file in files:
             try:
-                keys.add(read_public_key(file))
+                keys.add(_read_allowed_key(file))
             except InputError as error:
                 problems.add(str(error))
         for problem in problems - self._problems:
@@ -105,15 +105,22 @@ class AllowList:
         self._keys, self._problems, self._read_s = frozenset(keys), problems, time.monotonic()
 
     def _files(self) -> list[Path]:
-        folder = self._folder
+        _check_closed(self._folder)
         try:
-            files = [file for file in folder.iterdir() if file.suffix == PUBLIC_SUFFIX]
-            is_open = _HAS_FILE_MODES and folder.stat().st_mode & stat.S_IWOTH
+            return [file for file in self._folder.iterdir() if file.suffix == PUBLIC_SUFFIX]
         except OSError as error:
-            raise InputError(f"cannot list the keys in {folder}: {error.strerror}") from error
-        if is_open:
-            raise InputError(f"any user can add a key to {folder}: close it with `chmod o-w`")
-        return files
+            raise InputError(f"cannot list the keys in {self._folder}: {error.strerror}") from error
+
+
+def _read_allowed_key(file: Path) -> bytes:
+    _check_closed(file)
+    return read_public_key(file)
+
+
+def _check_closed(path: Path) -> None:
+    with suppress(OSError):  # Reading it will tell what is wrong.
+        if _HAS_FILE_MODES and path.stat().st_mode & stat.S_IWOTH:
+            raise InputError(f"any user can put a key in {path}: close it with `chmod o-w`")
 
 
 def _create(file: Path, text: str, mode: int, undo: ExitStack) -> None:

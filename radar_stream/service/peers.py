@@ -9,7 +9,8 @@ import socket
 import struct
 import sys
 import time
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
@@ -46,6 +47,16 @@ class _Peer:
     """Of those that it has sent."""
     excused_s: float = field(default_factory=time.monotonic)
 
+    def asks_too_much(self, request_bytes: int) -> bool:
+        if self.second != (second := int(time.monotonic())):
+            self.second, self.requests_in_second = second, 0
+        self.requests_in_second += 1
+        self.excused_bytes += request_bytes + _FRAMING_BYTES
+        self.has_spoken = True
+        return (
+            len(self.prefixes) > MAX_SUBSCRIPTIONS or self.requests_in_second > MAX_REQUESTS_PER_S
+        )
+
     def sends_too_much(self, sent_bytes: int) -> bool:
         now_s = time.monotonic()
         earned_bytes = (now_s - self.excused_s) * MAX_BYTES_PER_S
@@ -64,6 +75,7 @@ class Peers:
         """Peers that were dropped for not reading."""
         self._allowed = allowed
         self._peers: dict[int, _Peer] = {}
+        self._holders, self._nameless = Counter[bytes](), Counter[bytes]()
         self._unweighed_bytes = 0
         self._review_due_s = 0.0
         events = zmq.Event.ACCEPTED | zmq.Event.DISCONNECTED | HANDSHAKE_FAILED
@@ -72,29 +84,29 @@ class Peers:
     def __len__(self) -> int:
         return len(self._peers)
 
-    def note_request(self, request: zmq.Frame, prefix: bytes | None) -> None:
-        """Charge a subscription to its sender. With no prefix, it is something else."""
-        descriptor = _sender(request)
-        if descriptor is None or (peer := self._peers.get(descriptor)) is None:
-            return
-        if peer.second != (second := int(time.monotonic())):
-            peer.second, peer.requests_in_second = second, 0
-        peer.requests_in_second += 1
-        peer.has_spoken = True
-        if self._allowed is not None:
-            peer.key = str(request.get("User-Id")).encode()
-        if prefix is not None:
-            peer.prefixes.add(prefix)
-            peer.excused_bytes += 2 * (len(prefix) + _FRAMING_BYTES)  # It may be cancelled, too.
-        is_greedy = (
-            len(peer.prefixes) > MAX_SUBSCRIPTIONS or peer.requests_in_second > MAX_REQUESTS_PER_S
-        )
-        if prefix is None or is_greedy or self._is_revoked(peer):
-            self._reject(descriptor)
+    @property
+    def prefixes(self) -> Set[bytes]:
+        """Kept by peer, as ZeroMQ passes on the cancelling of what a peer never asked for."""
+        named = self._holders.keys()
+        return named | self._nameless.keys() if self._nameless else named
 
-    def note_unwanted(self, prefix: bytes) -> None:
-        for peer in self._peers.values():
-            peer.prefixes.discard(prefix)
+    def note_request(self, request: zmq.Frame, prefix: bytes, *, is_wanted: bool) -> None:
+        """Charge a subscription, or the end of one, to its sender."""
+        if (descriptor := _sender(request)) is None:
+            # Some systems name no sender over ipc. Nor does ZeroMQ, as it cancels for a lost peer.
+            _count(self._nameless, [prefix], 1 if is_wanted else -1)
+        elif peer := self._peers.get(descriptor):
+            if is_wanted != (prefix in peer.prefixes):
+                peer.prefixes ^= {prefix}
+                _count(self._holders, [prefix], 1 if is_wanted else -1)
+            if self._allowed is not None:
+                peer.key = str(request.get("User-Id")).encode()
+            if peer.asks_too_much(len(prefix)) or self._is_revoked(peer):
+                self._reject(descriptor)
+
+    def note_nonsense(self, request: zmq.Frame) -> None:
+        if (descriptor := _sender(request)) is not None and descriptor in self._peers:
+            self._reject(descriptor)
 
     def note_sending(self, size_bytes: int) -> None:
         self._unweighed_bytes += size_bytes
@@ -108,7 +120,7 @@ class Peers:
             if event == zmq.Event.ACCEPTED:
                 self._peers[descriptor] = _Peer()
             elif event == zmq.Event.DISCONNECTED:
-                self._peers.pop(descriptor, None)
+                self._forget(descriptor)
             else:
                 self.rejected += 1
         while len(self._peers) > MAX_PEERS:
@@ -152,10 +164,21 @@ class Peers:
 
         So a copy that was taken before the news of an end is of this peer's connection.
         """
-        del self._peers[descriptor]
+        self._forget(descriptor)
         with suppress(OSError), _copy(descriptor) as connection:
             if not self._events.tells_of(zmq.Event.DISCONNECTED, descriptor):
                 connection.shutdown(socket.SHUT_RDWR)
+
+    def _forget(self, descriptor: int) -> None:
+        if peer := self._peers.pop(descriptor, None):
+            _count(self._holders, peer.prefixes, -1)
+
+
+def _count(holders: Counter[bytes], prefixes: Iterable[bytes], change: int) -> None:
+    for prefix in prefixes:
+        holders[prefix] += change
+        if holders[prefix] <= 0:
+            del holders[prefix]
 
 
 @contextmanager

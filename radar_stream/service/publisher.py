@@ -17,7 +17,7 @@ from radar_stream.messages import (
     topic,
 )
 from radar_stream.service.access import check_access, guard
-from radar_stream.service.endpoints import bound
+from radar_stream.service.endpoints import bound, is_local
 from radar_stream.service.peers import Peers
 from radar_stream.settings import AccessSettings
 
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 QUEUE_MESSAGES = 1000
 """Per subscriber. Past it, that subscriber loses the newest messages and sees a gap in `seq`."""
 HEARTBEAT_MS = 2000
-HEARTBEAT_TIMEOUT_MS = 10_000
+HEARTBEAT_TIMEOUT_MS = 60_000
 MAX_REQUEST_BYTES = 1024
 
 _FLUSH_MS = 1000
@@ -48,7 +48,6 @@ class Publisher:
         self.oversized = 0
         """Messages that were not sent, as they would have cut every subscriber off."""
         self._idle_subscriptions = 0
-        self._prefixes: set[bytes] = set()
         self._sequencer = Sequencer()
 
     @property
@@ -62,7 +61,8 @@ class Publisher:
 
     @property
     def prefixes(self) -> Set[bytes]:
-        return self._prefixes
+        """Those subscribed to that fit a topic."""
+        return set(filter(_fits_a_topic, self.peers.prefixes))
 
     def publish(self, message: M, to_unix_ns: int) -> M:
         """Send a message whose times are on the monotonic clock, and return it as sent."""
@@ -96,22 +96,20 @@ class Publisher:
             self._take(request)
 
     def _take(self, request: zmq.Frame) -> None:
-        """ZeroMQ tells of each subscriber to a prefix, but only of the last one to leave it."""
         verb, prefix = request.bytes[:1], request.bytes[1:]
-        if verb == _CANCEL:
-            self._prefixes.discard(prefix)
-            self.peers.note_unwanted(prefix)
-        elif verb != _SUBSCRIBE or len(prefix) > _MAX_TOPIC_BYTES:
-            self.peers.note_request(request, None)
-        else:
-            self.peers.note_request(request, prefix)
-            if any(prefix.startswith(kind) or kind.startswith(prefix) for kind in _KIND_PREFIXES):
-                self._prefixes.add(prefix)
-            else:
-                self._idle_subscriptions += 1
+        if verb not in (_SUBSCRIBE, _CANCEL) or len(prefix) > _MAX_TOPIC_BYTES:
+            self.peers.note_nonsense(request)
+            return
+        self.peers.note_request(request, prefix, is_wanted=verb == _SUBSCRIBE)
+        self._idle_subscriptions += verb == _SUBSCRIBE and not _fits_a_topic(prefix)
 
     def _is_wanted(self, name: bytes) -> bool:
-        return any(name[:length] in self._prefixes for length in range(len(name) + 1))
+        prefixes = self.peers.prefixes
+        return any(name[:length] in prefixes for length in range(len(name) + 1))
+
+
+def _fits_a_topic(prefix: bytes) -> bool:
+    return prefix.startswith(_KIND_PREFIXES) or any(k.startswith(prefix) for k in _KIND_PREFIXES)
 
 
 @contextmanager
@@ -123,7 +121,8 @@ def open_publisher(endpoint: str, access: AccessSettings = _THIS_MACHINE) -> Ite
         cleanup.callback(context.term)
         socket = cleanup.enter_context(context.socket(zmq.XPUB))
         _set_limits(socket)
-        if endpoint.startswith("tcp://"):
+        # A subscriber with a full queue answers no heartbeat, and here none can vanish unseen.
+        if not is_local(endpoint):
             _set_heartbeats(socket)
         peers = cleanup.enter_context(closing(Peers(socket, guard(socket, access))))
         yield Publisher(socket, cleanup.enter_context(bound(socket, endpoint)), peers)
@@ -134,13 +133,13 @@ def _set_limits(socket: "zmq.Socket[bytes]") -> None:
     socket.sndhwm = QUEUE_MESSAGES
     socket.maxmsgsize = MAX_REQUEST_BYTES
     socket.handshake_ivl = _HANDSHAKE_MS
-    socket.setsockopt(zmq.XPUB_VERBOSE, 1)
+    socket.setsockopt(zmq.XPUB_VERBOSER, 1)
 
 
 def _set_heartbeats(socket: "zmq.Socket[bytes]") -> None:
     socket.heartbeat_ivl = HEARTBEAT_MS
     socket.heartbeat_timeout = HEARTBEAT_TIMEOUT_MS
-    socket.heartbeat_ttl = HEARTBEAT_TIMEOUT_MS  # With this, subscribers notice a dead host too.
+    socket.heartbeat_ttl = HEARTBEAT_TIMEOUT_MS  # Helps subscribers to notice a dead host.
     # libzmq 4.3.5 aborts the process if a heartbeat falls due on a connection that was reset while
     # its incoming queue was full. So that queue has no limit here, and `Peers` stops a flood.
     socket.rcvhwm = 0

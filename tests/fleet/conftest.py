@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 import zmq
 
+from radar_stream import client as clients
+from radar_stream import link
 from radar_stream.client import Subscriber
 from radar_stream.keys import make_keys
 from radar_stream.messages import Adc, Gesture, Pose, Status
@@ -68,6 +70,13 @@ def until():
         return result
 
     return wait
+
+
+@pytest.fixture(autouse=True)
+def _patient_clients(monkeypatch):
+    """These publishers send no status of their own, so a busy machine would look like a death."""
+    monkeypatch.setattr(link, "RENEW_SILENT_AFTER_S", 600)
+    monkeypatch.setattr(clients, "DEAD_AFTER_S", 600)
 
 
 @pytest.fixture

@@ -79,6 +79,15 @@ def test_no_gestures_is_told_from_no_service(join, make, until, free_port, monke
     assert client.rejected == 0
 
 
+def test_a_backlog_does_not_make_a_dead_service_look_alive(publisher, join, make, monkeypatch):
+    client = join(publisher, Gesture)
+    monkeypatch.setattr(clients, "DEAD_AFTER_S", 0.3)
+    publisher.publish(make.status(), 0)
+    assert client._link.socket.poll(60_000)
+    time.sleep(0.4)
+    assert (client.alive, client.sensors) == (False, {})
+
+
 @pytest.mark.parametrize("skew_ns", [0, DAY, -DAY])
 def test_old_gestures_are_dropped_whatever_the_senders_clock(publisher, join, make, skew_ns):
     client = join(publisher, Gesture, max_gesture_age_s=100)
@@ -105,6 +114,17 @@ def test_by_default_a_gesture_expires_while_its_reader_is_busy(publisher, join, 
     until(lambda: client.sensors)
     time.sleep(1.05)
     assert (take(client), client.expired) == (None, 1)
+
+
+def test_a_replayed_gesture_ages_only_at_its_reader(publisher, join, make):
+    patient = join(publisher, Gesture, max_gesture_age_s=100, sensor="radar")
+    busy = join(publisher, Gesture, max_gesture_age_s=0.1, sensor="rear")
+    for sensor in ("radar", "rear"):
+        publisher.publish(make.gesture(source="replay", sensor=sensor), -200 * S)
+    assert patient.receive(60)
+    time.sleep(0.15)
+    assert busy._link.socket.poll(60_000)
+    assert (take(busy), busy.expired) == (None, 1)
 
 
 def steady_clock(skew_ns):
@@ -139,6 +159,12 @@ def test_a_first_status_that_waited_is_not_taken_for_a_slow_clock():
     assert clock.age_s(10 * S, 500 * S) == 490
 
 
+def test_a_slow_clock_is_learned_although_the_first_status_waited():
+    clock = SenderClock(0).after_status(25 * S, 0, 30 * S)
+    clock = clock.after_status(26 * S, 31 * S - S // 4, 31 * S)
+    assert clock.age_s(26 * S, 31 * S) == 0
+
+
 @pytest.mark.parametrize(
     "parts",
     [[b"pose/radar/", bytes(MAX_MESSAGE_BYTES + 1000)], [b"pose/radar/", *[b"a"] * 100]],
@@ -169,7 +195,6 @@ def test_unfit_names_and_bloated_statuses_are_rejected(publisher, join, make):
 def test_what_the_client_keeps_is_bounded(publisher, join, make, until, monkeypatch):
     monkeypatch.setattr(clients, "MAX_SENSORS", 5)
     monkeypatch.setattr(clients, "MAX_WAITING_MESSAGES", 3)
-    monkeypatch.setattr(clients, "DEAD_AFTER_S", 600)
     client = join(publisher, Status)
     sent = [publisher.publish(make.status(sensor=str(number)), 0) for number in range(20)]
     until(lambda: len(client.sensors) == 3)

@@ -91,8 +91,9 @@ def test_any_file_gives_a_usable_key_or_an_input_error(tmp_path, text):
             assert len(zmq.curve_public(read_public_key(tmp_path / "a.key"))) == 40
 
 
-def test_an_allow_list_that_anyone_can_add_to_is_refused(keys):
-    (keys / "allowed").chmod(0o777)
+@pytest.mark.parametrize("name", ["allowed", "allowed/laptop.key"])
+def test_an_allow_list_that_anyone_can_add_to_is_refused(keys, name):
+    (keys / name).chmod(0o777)
     with pytest.raises(InputError, match="any user"):
         AllowList(keys / "allowed")
 
@@ -159,6 +160,11 @@ def test_a_client_without_the_right_keys_gets_nothing(guarded, keys, make, until
 
         until(lambda: guarded.rejected and words in (client.problem or ""), offer)
     assert not guarded.prefixes
+
+
+def test_asking_is_enough_to_learn_of_a_refusal(guarded, keys, until):
+    with Subscriber(Pose, endpoint=guarded.endpoint, **credentials(keys, "stranger")) as client:
+        until(lambda: "refuses" in (client.problem or ""))
 
 
 def test_keys_come_and_go_without_a_restart(guarded, keys, make, until, join):

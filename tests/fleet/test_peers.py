@@ -2,13 +2,14 @@
 
 import socket
 import sys
+import time
 from contextlib import suppress
 
 import psutil
 import pytest
 import zmq
 
-from radar_stream.messages import MAX_MESSAGE_BYTES, Adc, Pose
+from radar_stream.messages import MAX_MESSAGE_BYTES, Adc, Pose, decode
 from radar_stream.service import peers
 from radar_stream.service import publisher as publishing
 from radar_stream.service.peers import MAX_BACKLOG_BYTES, MAX_SUBSCRIPTIONS
@@ -18,6 +19,16 @@ NO_RETRY = {"reconnect_ivl": -1}
 
 def address_of(publisher):
     return "127.0.0.1", int(publisher.endpoint.rpartition(":")[2])
+
+
+def by_hand(publisher):
+    """A subscriber's connection, for what ZeroMQ itself would not send."""
+    greeting = b"\xff" + bytes(8) + b"\x7f\x03\x00" + b"NULL".ljust(52, b"\0")
+    connection = socket.create_connection(address_of(publisher))
+    connection.sendall(greeting)
+    connection.recv(len(greeting) + 1, socket.MSG_WAITALL)
+    connection.sendall(b"\x04\x19\x05READY\x0bSocket-Type\0\0\0\x03SUB")
+    return connection
 
 
 @pytest.fixture(params=["tcp", "ipc"])
@@ -59,6 +70,29 @@ def test_a_peer_that_breaks_a_rule_is_dropped_alone(either, join, plain, make, u
     assert (either.rejected, len(either.peers)) == (1, 1)
 
 
+def test_a_peer_cannot_cancel_what_another_wants(publisher, join, until):
+    join(publisher, Adc)
+    requests = (b"\x01adc/", b"\x00adc/", b"\x00adc/", b"\x01pose/")
+    with by_hand(publisher) as rude:
+        rude.sendall(b"".join(bytes([0, len(each)]) + each for each in requests))
+        until(lambda: b"pose/" in publisher.prefixes, publisher.read_subscription)
+        assert "adc" in publisher.wanted_kinds("radar")
+
+
+@pytest.mark.parametrize("is_anonymous", [False, True])
+def test_a_topic_is_wanted_until_the_last_leaves(either, plain, until, monkeypatch, is_anonymous):
+    if is_anonymous:
+        monkeypatch.setattr(peers, "_sender", lambda _: None)
+    first, second, third = (plain(either.endpoint, b"adc/", b"imu/%d/" % n) for n in range(3))
+    until(lambda: len(either.prefixes) == 4, either.read_subscription)
+    first.unsubscribe(b"adc/")
+    first.unsubscribe(b"imu/0/")
+    second.close()
+    until(lambda: either.prefixes == {b"adc/", b"imu/2/"}, either.read_subscription)
+    third.unsubscribe(b"adc/")
+    until(lambda: either.prefixes == {b"imu/2/"}, either.read_subscription)
+
+
 def test_a_flood_of_subscriptions_is_cut_off(publisher, plain, until, monkeypatch):
     monkeypatch.setattr(peers, "MAX_REQUESTS_PER_S", 20)
     rude = plain(publisher.endpoint, kind=zmq.XSUB, **NO_RETRY)
@@ -74,12 +108,8 @@ def test_a_flood_of_subscriptions_is_cut_off(publisher, plain, until, monkeypatc
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux counts a connection's bytes")
 def test_a_message_of_endless_parts_is_cut_off(publisher, make, until):
-    greeting = b"\xff" + bytes(8) + b"\x7f\x03\x00" + b"NULL".ljust(52, b"\0")
-    ready = b"\x04\x19\x05READY\x0bSocket-Type\0\0\0\x03SUB"
-    with socket.create_connection(address_of(publisher)) as rude:
-        rude.sendall(greeting)
-        rude.recv(len(greeting) + 1, socket.MSG_WAITALL)
-        rude.sendall(ready + (b"\x01\xff" + bytes(255)) * 8000)
+    with by_hand(publisher) as rude:
+        rude.sendall((b"\x01\xff" + bytes(255)) * 8000)
         until(lambda: publisher.rejected, lambda: publisher.publish(make.status(), 0))
         with suppress(ConnectionResetError):
             while rude.recv(1000):
@@ -119,9 +149,28 @@ def test_mute_connections_keep_no_subscriber_out(publisher, join, cleanup, make,
     assert publisher.rejected >= 4
 
 
-def test_heartbeats_find_a_peer_that_no_longer_answers(serve, plain, make, until, monkeypatch):
+@pytest.fixture
+def quick_heartbeats(monkeypatch):
     monkeypatch.setattr(publishing, "HEARTBEAT_MS", 50)
     monkeypatch.setattr(publishing, "HEARTBEAT_TIMEOUT_MS", 500)
+
+
+@pytest.mark.usefixtures("quick_heartbeats")
+def test_a_subscriber_that_pauses_with_a_full_queue_loses_nothing(serve, plain, make, until):
+    publisher = serve()
+    sleeper = plain(publisher.endpoint, b"pose/", rcvhwm=1)
+    until(lambda: publisher.prefixes, publisher.read_subscription)
+    sent = [publisher.publish(make.pose(), 0) for _ in range(100)]
+    time.sleep(1)
+    publisher.read_subscription()
+    assert len(publisher.peers) == 1
+    sent.append(publisher.publish(make.pose(), 0))
+    assert [decode(sleeper.recv_multipart()) for _ in sent] == sent
+
+
+@pytest.mark.usefixtures("quick_heartbeats")
+def test_heartbeats_find_a_distant_peer_that_is_gone(serve, plain, make, until, monkeypatch):
+    monkeypatch.setattr(publishing, "is_local", lambda _: False)
     publisher = serve()
     plain(publisher.endpoint, b"pose/", rcvhwm=1, **NO_RETRY)
     until(lambda: publisher.prefixes, publisher.read_subscription)

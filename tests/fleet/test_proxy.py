@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from contextlib import suppress
 
 import msgpack
@@ -158,3 +161,23 @@ def test_bad_upstreams_are_refused(publisher, keys, free_port):
         opening = open_proxy(upstreams, own, AccessSettings(), print)
         with pytest.raises(InputError, match=words), opening:
             pass
+
+
+def test_the_proxy_goes_on_when_nobody_reads_its_output(publisher, cleanup, folder, make, until):
+    reader, writer = os.pipe()
+    for descriptor in (reader, writer):
+        cleanup.callback(os.close, descriptor)
+    os.set_blocking(writer, False)
+    with suppress(BlockingIOError):
+        while True:
+            os.write(writer, bytes(4096))
+    os.set_blocking(writer, True)
+    endpoint = f"ipc://{folder}/hub"
+    command = [sys.executable, "-m", "radar_stream", "proxy", publisher.endpoint]
+    process = subprocess.Popen([*command, "--publish", endpoint], stdout=writer, stderr=writer)
+    cleanup.enter_context(process)
+    cleanup.callback(process.kill)
+    client = cleanup.enter_context(Subscriber(Pose, endpoint=endpoint))
+    until(lambda: client.alive, lambda: publisher.publish(make.status(), 0))
+    process.terminate()
+    assert process.wait(60) == 0

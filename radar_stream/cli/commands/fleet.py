@@ -46,10 +46,12 @@ def proxy(
     stop = stop_on_signals()
     from radar_stream.cli.output import say
     from radar_stream.cli.stream import warn
+    from radar_stream.outlets import output_that_never_waits
     from radar_stream.service.metrics import serve_metrics
     from radar_stream.service.proxy import open_proxy
 
-    with open_proxy(upstreams, publish, access, warn) as joined, ExitStack() as cleanup:
+    with output_that_never_waits(), ExitStack() as cleanup:
+        joined = cleanup.enter_context(open_proxy(upstreams, publish, access, warn))
         observers = []
         if metrics is not None:
             observers.append(cleanup.enter_context(serve_metrics(metrics, joined.samples)))
