@@ -2,7 +2,7 @@
 
 import secrets
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, ClassVar, Literal, TypeVar, get_args
 
 import msgspec
@@ -215,6 +215,7 @@ StageMessage = Pose | Points | Projection | Imu | Gesture | Adc | RangeDopplerMa
 KINDS: dict[str, type[Message]] = {cls.kind: cls for cls in get_args(StageMessage | Status)}
 
 M = TypeVar("M", bound=Message)
+Observer = Callable[[Message], None]
 
 
 class Sequencer:

@@ -130,13 +130,13 @@ class _Worker:
                 raise WorkerLostError("it was stopped")
             if self._process is None or self._process.poll() is not None:
                 self.end_process()
-                # Out of the terminal's reach, so that Ctrl-C goes to the parent alone.
+                # Ctrl-C goes to the parent alone. A new session would also escape `nice`.
                 self._process = subprocess.Popen(
                     [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     env=os.environ | PROCESS_ENVIRONMENT,
-                    start_new_session=True,
+                    process_group=0,
                     creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
                 )
             return self._process

@@ -8,12 +8,12 @@ from contextlib import ExitStack
 from radar_drivers.imu import ImuHealth
 from radar_stream.cli import wording
 from radar_stream.cli.output import say
-from radar_stream.messages import Gesture, Message, Pose, Status
+from radar_stream.messages import Gesture, Message, Observer, Pose, Status
 from radar_stream.outlets import output_that_never_waits
 from radar_stream.service.plan import Plan
 from radar_stream.service.publisher import open_publisher
 from radar_stream.service.stopping import Stop
-from radar_stream.service.supervisor import Observer, serve
+from radar_stream.service.supervisor import serve
 from radar_stream.settings import DEFAULT_ENDPOINT
 
 log = logging.getLogger(__name__)

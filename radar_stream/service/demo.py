@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from radar_drivers.errors import RadarError
 from radar_stream.devices import Rehearsal, Scorecard, load_device
-from radar_stream.messages import Message
+from radar_stream.messages import Message, Observer
 from radar_stream.readings import Sensor
 from radar_stream.service.endpoints import ANY_LOOPBACK_PORT, EndpointInUseError
 from radar_stream.service.plan import Plan, Radar
 from radar_stream.service.publisher import Publisher, open_publisher
 from radar_stream.service.stopping import Stop
-from radar_stream.service.supervisor import Observer, serve
+from radar_stream.service.supervisor import serve
 from radar_stream.settings import DEFAULT_ENDPOINT, BoardSettings, DeviceName, EstimatorSettings
 
 

@@ -8,7 +8,7 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple, get_args
 
 from radar_drivers.errors import InputError, RadarError
-from radar_stream.messages import Message, State, Status
+from radar_stream.messages import Message, Observer, State, Status
 
 if TYPE_CHECKING:
     from prometheus_client import Metric
@@ -53,8 +53,6 @@ _DESCRIPTIONS = {
     "proxy_rejected_subscribers_total": "Refused connections and subscriptions.",
     "proxy_stalled_subscribers_total": "Subscribers dropped for not reading.",
 }
-
-Observer = Callable[[Message], None]
 
 
 class Sample(NamedTuple):

@@ -12,7 +12,7 @@ import zmq
 from msgspec.structs import replace
 
 from radar_drivers.errors import InputError
-from radar_stream.messages import M, Message, Status
+from radar_stream.messages import M, Message, Observer, Status
 from radar_stream.recording.shelf import claimed
 from radar_stream.service import items
 from radar_stream.service.bus import QUEUE_ITEMS, Inbox, Outbox, new_wiring
@@ -28,8 +28,6 @@ from radar_stream.service.systemd import Notifier
 from radar_stream.service.taping import Taping
 
 STATUS_PERIOD_NS = 1_000_000_000
-
-Observer = Callable[[Message], None]
 
 _ROUND_NS = 50_000_000
 """How often the children are looked at."""
