@@ -122,7 +122,7 @@ class SetupCheck:
         if motion.has_imu:
             velocity_mps -= np.cross(motion.state[RATE], motion.lever_m)
         # A lorry alongside can have most of the points, but not of those far away.
-        is_world = min(fit.support / votes, frame.far_share(fit.static)) > _WORLD_SHARE
+        is_world = min(fit.support / float(votes), frame.far_share(fit.static)) > _WORLD_SHARE
         if not is_world or math.hypot(*velocity_mps) < swing_mps + _LEAST_MPS:
             return
         across_mps = math.hypot(*velocity_mps[1:])

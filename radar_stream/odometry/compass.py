@@ -33,10 +33,9 @@ _MATCH_REACH_RAD = 0.3
 _FREEZE_AFTER_S = 2.0
 _MATCH_EVERY_WITH_GYRO_S = 0.19  # the map then only has to tell the gyro's bias
 _MAP_WALK_RADPS = 0.3  # driving straight twists the map as much as a turn at this rate
-_MAP_WALK_WITH_GYRO_RADPS = 0.1  # its points are then laid down without the match's own noise
-# The network hedges, as is best for one point. A map averages noise away but keeps what is left
-# of a bias, so it is better off with a bolder shift, and with the points that are surest.
-_SHIFT_GAIN, _SPREAD_POWER = 1.6, 3
+# A gyro lays the points down without the match's own noise. What is left goes with how fast they
+# sweep past, which is slowly on an open road.
+_LEAST_MAP_WALK_RADPS, _SWEEP_SHARE = 0.05, 0.6
 
 
 class Compass:
@@ -116,9 +115,15 @@ class Compass:
             # The map takes on that share of the heading's error. Objects also look different
             # from elsewhere, so it twists by itself too.
             motion.accumulate(slice(MAP_HEADING, MAP_HEADING + 1), share * self._against_map())
-            walk_radps = _MAP_WALK_WITH_GYRO_RADPS if motion.has_imu else _MAP_WALK_RADPS
-            twist = walk_radps**2 + motion.state[RATE] @ motion.state[RATE]
+            twist = self._map_walk_radps(sighting) ** 2 + motion.state[RATE] @ motion.state[RATE]
             motion.covariance[MAP_HEADING, MAP_HEADING] += twist * noise_rad**2 * duration_s
+
+    def _map_walk_radps(self, sighting: Sighting) -> float:
+        if not self._motion.has_imu or not len(sighting.weight):
+            return _MAP_WALK_RADPS
+        range_m = math.sqrt((sighting.points_m**2).sum() / len(sighting.weight))
+        sweep_radps = math.hypot(*self._motion.radar_velocity_mps()) / range_m
+        return min(_LEAST_MAP_WALK_RADPS + _SWEEP_SHARE * sweep_radps, _MAP_WALK_RADPS)
 
     def _against_map(self) -> Array:
         """The one row by which the radar's heading against the map depends on the error state."""
@@ -159,7 +164,7 @@ def _sighting(frame: DopplerFrame, static: Array, trust: Trust | None) -> Sighti
     points_m = scan.rays * scan.range_m[:, None]
     variance = np.full(len(scan), noise_rad**2)
     if trust:
-        shift_rad = trust.azimuth_shift * (_SHIFT_GAIN * noise_rad)
+        shift_rad = trust.azimuth_shift * noise_rad
         points_m[:, :2] += points_m[:, 1::-1] * shift_rad[:, None] * [-1, 1]
-        variance *= trust.azimuth_spread**_SPREAD_POWER
+        variance *= trust.azimuth_spread**2
     return Sighting.of(points_m, scan.range_m, variance, static * scan.weight)

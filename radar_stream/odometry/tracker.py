@@ -159,7 +159,8 @@ class VelocityTracker:
             self._unsure_s = 0.0
         if not self._is_felt() and (is_kept or self._is_passer_by(frame)):
             self.state, self._start_evidence = "still", 0.0
-            rival = self._rival(frame, _ZERO, frame.is_zero * 1.0, frame.zero_votes, duration_s)
+            static = frame.is_zero.astype(np.float64)
+            rival = self._rival(frame, _ZERO, static, frame.zero_votes, duration_s)
             return self._restart(frame, rival).static if rival else self._stay(frame)
 
         self.state = "starting"
@@ -214,9 +215,9 @@ class VelocityTracker:
             apart_mps = math.dist(rival.velocity_mps, velocity_mps)
             if earlier_mps is None or math.dist(rival.velocity_mps, earlier_mps) < apart_mps / 2:
                 # With an IMU, a lock that the background bears out is hardly ever the wrong one.
-                behind = (static * frame.scan.weight) @ (frame.say > _BACKGROUND_SAY)
+                behind = float((static * frame.scan.weight) @ (frame.say > _BACKGROUND_SAY))
                 is_backed = self._motion.has_imu and self._credit_s > 0 and not self._strain.is_high
-                is_backed &= min(support, behind) > _LOCK_SUPPORT
+                is_backed &= min(support, behind) > _SURE_SUPPORT
                 self._credit_s -= duration_s * (_BACKED_SHARE if is_backed else 1)
             return rival if self._credit_s < -1.5 * duration_s else None
         if rival:

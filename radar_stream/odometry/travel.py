@@ -12,7 +12,8 @@ from radar_stream.rotations import Array
 _START_MEMORY_S = 2.0
 _LOST_WALK_M, _LOST_WALK_RAD = 1.0, 0.5  # standard deviations gained in a second
 _WRONG_LOCK_S, _WRONG_LOCK_RADPS = 4.0, 0.02
-_REPAID_SHARE = 0.002  # of a step: well below its own error
+# Both are well below a step's own error, which steering goes by.
+_REPAID_SHARE, _REPAID_LEVEL_MPS = 0.003, 0.003
 _WALKING_MPS = 1.0
 _NONE = np.zeros(3)
 
@@ -74,15 +75,17 @@ class Travel:
             step_m = (earlier_mps + self._velocity_mps) * (duration_s / 2)
             if state == "moving":
                 motion.move(unconfirmed_m + step_m, duration_s)
-                self._repay(_REPAID_SHARE * math.hypot(*step_m))
+                self._repay(math.hypot(*step_m), duration_s)
             else:
                 # Kept aside, so that a start costs no distance once it is confirmed.
                 self._unconfirmed_m = (
                     unconfirmed_m * math.exp(-duration_s / _START_MEMORY_S) + step_m
                 )
 
-    def _repay(self, most_m: float) -> None:
+    def _repay(self, length_m: float, duration_s: float) -> None:
         """A tilt or a bias that is found late has bent the way so far. Each step mends a little."""
-        owed_m = self._motion.owed_m
-        part_m = owed_m * (most_m / max(math.hypot(*owed_m), most_m, 1e-12))
-        self._motion.owed_m, self._repaid_m = owed_m - part_m, self._repaid_m + part_m
+        most_m = np.full(3, _REPAID_SHARE * length_m)
+        most_m[:2] = min(most_m[0], _REPAID_LEVEL_MPS * duration_s)
+        part_m = np.minimum(np.maximum(self._motion.owed_m, -most_m), most_m)
+        self._motion.owed_m -= part_m
+        self._repaid_m = self._repaid_m + part_m
