@@ -40,7 +40,7 @@ _START_EVIDENCE = 10.0
 
 _CREDIT_S, _CREDIT_WHEN_SURE_S = 0.6, 2.0
 _BACKED_SHARE = 0.25
-_BACKGROUND_SAY = 0.5
+_BACKGROUND_SAY, _FAR_FACTOR = 0.5, 1.5
 _RIVAL_CHANCE = 0.25
 _BLIND_S, _BLIND_WITH_IMU_S = 1.5, 6.0
 _UNSURE_S = 0.5
@@ -214,10 +214,7 @@ class VelocityTracker:
             self._rival_mps = rival.velocity_mps
             apart_mps = math.dist(rival.velocity_mps, velocity_mps)
             if earlier_mps is None or math.dist(rival.velocity_mps, earlier_mps) < apart_mps / 2:
-                # With an IMU, a lock that the background bears out is hardly ever the wrong one.
-                behind = float((static * frame.scan.weight) @ (frame.say > _BACKGROUND_SAY))
-                is_backed = self._motion.has_imu and self._credit_s > 0 and not self._strain.is_high
-                is_backed &= min(support, behind) > _SURE_SUPPORT
+                is_backed = self._is_backed(frame, static, support)
                 self._credit_s -= duration_s * (_BACKED_SHARE if is_backed else 1)
             return rival if self._credit_s < -1.5 * duration_s else None
         if rival:
@@ -226,6 +223,16 @@ class VelocityTracker:
         self._credit_s += duration_s * min(support / _LOCK_SUPPORT, 1)
         self._credit_s = min(self._credit_s, _CREDIT_WHEN_SURE_S if is_sure else _CREDIT_S)
         return None
+
+    def _is_backed(self, frame: DopplerFrame, static: Array, support: float) -> bool:
+        """With an IMU, a lock that the background bears out is hardly ever the wrong one."""
+        if not self._motion.has_imu or self._credit_s <= 0 or self._strain.is_high:
+            return False
+        behind = float((static * frame.scan.weight) @ (frame.say > _BACKGROUND_SAY))
+        # Among many points a few agree with any velocity, but those lie no further than the rest.
+        share = support / float(frame.scan.weight @ frame.is_world)
+        are_far = frame.far_share(static) > _FAR_FACTOR * share
+        return min(support, behind) > (_SURE_SUPPORT if are_far else _LOCK_SUPPORT)
 
     def _best_rival(
         self, frame: DopplerFrame, velocity_mps: Array, unexplained: Array | None

@@ -74,4 +74,4 @@ def test_what_a_wrong_lock_taught_is_taken_back(run, laps):
         return np.c_[points[:, :3], -rays @ [-2.0, 1.4, 0], points[:, 4]].astype("f")
 
     clouds = [replace(c, points=askew(c.points)) for c in laps.clouds[:40]] + laps.clouds[40:]
-    assert run(replace(laps, clouds=clouds)).velocity_error_mps[85:].max() < 0.15
+    assert run(replace(laps, clouds=clouds)).velocity_error_mps[100:].max() < 0.1
