@@ -16,9 +16,9 @@ import zmq
 
 from radar_drivers.errors import InputError
 from radar_stream.link import DEAD_AFTER_S, Link, Target, admit
-from radar_stream.messages import Message, Status, WireError, topic
+from radar_stream.messages import Message, Observer, Status, WireError, topic
 from radar_stream.service.endpoints import needs_lookup
-from radar_stream.service.metrics import Observer, Sample
+from radar_stream.service.metrics import Sample
 from radar_stream.service.names import Names
 from radar_stream.service.publisher import Publisher, open_publisher
 from radar_stream.service.stopping import POLL_S, Stop
