@@ -288,7 +288,7 @@ def pack_array(array: NDArray[Any]) -> dict[str, object]:
 
 def unpack_array(_annotation: object, fields: object) -> NDArray[Any]:
     packed = msgspec.convert(fields, _PackedArray)
-    if packed.shape.get(0):  # Rows that cost no bytes could be countless.
+    if not packed.data and any(packed.shape[:1]):  # Rows that cost no bytes could be countless.
         raise ValueError("an array has rows, but no values")
     return np.frombuffer(packed.data, packed.dtype).reshape(packed.shape)
 
