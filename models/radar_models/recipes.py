@@ -26,5 +26,5 @@ def load_recipe(name_or_path: str, kind: type[Recipe]) -> Recipe:
     shipped = {path.stem: path for path in sorted(FOLDER.glob("*.toml"))}
     path = shipped.get(name_or_path, Path(name_or_path))
     if not path.exists():
-        raise InputError(f"there is no recipe {path}: give a file or one of {', '.join(shipped)}")
+        raise InputError(f"there is no recipe {path}: give a file or one of: {', '.join(shipped)}")
     return load_toml(path, kind, "recipe")
