@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -25,6 +26,8 @@ Losses = dict[str, Tensor]
 
 _CHECKPOINT_EVERY_S = 30.0
 _MIN_PARALLEL_ITEMS = 4  # a worker takes seconds to import PyTorch
+_MUON_SIDES = range(16, 113)  # of a matrix's shorter side: larger ones cost more than they gain
+_MUON_MOMENTUM = 0.9
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
 
@@ -32,7 +35,7 @@ class Schedule(Section, frozen=True, kw_only=True):
     steps: Count
     batch_size: Count
     learning_rate: Annotated[float, msgspec.Meta(gt=0)]
-    optimiser: Literal["adamw", "rmsprop"] = "adamw"
+    optimiser: Literal["adamw", "muon", "rmsprop"] = "adamw"
     decay: Literal["cosine", "quarters"] = "cosine"
     """`quarters` multiplies the rate by 0.75 after each quarter of the steps."""
     weight_decay: float = 0.0
@@ -66,6 +69,17 @@ def in_parallel(
         yield from progress(pool.map(work, items), description, len(items))
 
 
+@contextmanager
+def _without_denormals() -> Iterator[None]:
+    """Gradients come near 0 late in a run, and denormal ones halve a CPU's speed."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@_without_denormals()
 def fit(
     network: nn.Module,
     losses: Callable[[torch.Generator], Losses],
@@ -122,7 +136,45 @@ def _optimiser(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
         return torch.optim.RMSprop(
             network.parameters(), alpha=0.9, weight_decay=schedule.weight_decay
         )
-    return torch.optim.AdamW(network.parameters(), weight_decay=schedule.weight_decay, fused=True)
+    kind = _Muon if schedule.optimiser == "muon" else torch.optim.AdamW
+    return kind(network.parameters(), weight_decay=schedule.weight_decay, fused=True)
+
+
+class _Muon(torch.optim.AdamW):
+    """Small matrices step along their orthogonalised momentum. The rest is left to AdamW.
+
+    PyTorch's own Muon takes no convolutions, and its bfloat16 is slow on a CPU.
+    """
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        (group,) = self.param_groups
+        for weight in group["params"]:
+            if weight.grad is None or weight.ndim < 2 or min(weight.shape[:2]) not in _MUON_SIDES:
+                continue
+            state = self.state[weight]
+            # PyTorch's loader wants a step in every state.
+            state.setdefault("step", torch.zeros(()))
+            momentum = state.setdefault("momentum", torch.zeros_like(weight))
+            momentum.lerp_(weight.grad, 1 - _MUON_MOMENTUM)
+            update = _orthogonalised(weight.grad.lerp(momentum, _MUON_MOMENTUM).flatten(1))
+            size = 0.2 * max(update.shape) ** 0.5  # that of AdamW's updates, so one rate suits both
+            weight.mul_(1 - group["lr"] * group["weight_decay"])
+            weight.sub_(update.reshape(weight.shape), alpha=group["lr"] * size)
+            weight.grad = None
+        super().step()
+
+
+def _orthogonalised(matrix: Tensor) -> Tensor:
+    """Newton-Schulz steps, which bring every singular value near 1."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return _orthogonalised(matrix.T).T
+    linear, cubic, quintic = 3.4445, -4.775, 2.0315
+    matrix = matrix / (matrix.square().sum().sqrt() + 1e-7)
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        matrix = linear * matrix + (cubic * gram + quintic * gram @ gram) @ matrix
+    return matrix
 
 
 def _resume(path: Path, recipe: str, network: nn.Module, optimiser: torch.optim.Optimizer) -> int:

@@ -11,7 +11,7 @@ from radar_stream.gesture.views import PLANES, Views
 from radar_stream.processing.range_doppler import Maps
 
 DEFAULT_RANGE_M = (0.0, 1.0)
-DEFAULT_THRESHOLD = 0.85
+DEFAULT_THRESHOLD = 0.9
 
 _LOOK_EVERY_TICKS = 3
 _AWAKE_S = 0.45  # after the last movement, by when any gesture has been reported
@@ -35,6 +35,12 @@ class GestureDetector:
             raise InputError(reason)
         if not 0 <= range_m[0] < range_m[1]:
             raise InputError(f"the active range must run from near to far, not {range_m} m")
+        reach_m = min(chirps.max_range_m, float(model.denoiser.grid.range_m[-1]))
+        if range_m[0] >= reach_m:
+            raise InputError(
+                f"the active range starts at {range_m[0]:g} m, but with this profile gestures are "
+                f"seen only out to {reach_m:.2f} m: give a nearer range, in metres"
+            )
         if not 0 < threshold <= 1:
             raise InputError(f"the threshold must be above 0 and at most 1, not {threshold}")
         if model.constants.planes != PLANES:
@@ -56,6 +62,8 @@ class GestureDetector:
             self._start_afresh()
         elif tick - last_tick > ticks:
             self._append(self._views.blank, tick - last_tick - ticks)
+            # A look from before the gap must not be averaged with one from after it.
+            self._referee.judge(None, tick * self._model.constants.tick_s)
         self._append(column, ticks)
         if column is not self._views.blank:
             self._awake_until = tick + self._awake_ticks

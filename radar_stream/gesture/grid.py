@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radar_drivers.frames import Chirps
-from radar_stream.gesture.mounting import antenna_pair
+from radar_stream.gesture.mounting import antenna_pair, upright_pair
 from radar_stream.processing.range_doppler import Maps
 
 Floats = NDArray[np.float32]
@@ -20,6 +20,7 @@ MIN_CHIRPS = 8
 
 _TIMER_TOLERANCE = 0.01  # the chip's timers round a period of 50 ms up
 _MIN_NOISE_POWER = 1e-4  # below the ADC's rounding, so only a dead or clipped input meets it
+_TINY_POWER = 1e-12
 
 
 class Grid(msgspec.Struct, frozen=True, kw_only=True):
@@ -81,9 +82,12 @@ class Regridder:
         self._rows = _shares(range_bins[self._near], grid.size)
         self._columns = _shares(doppler_bins, grid.size).T.copy()
         self._rows /= antennas
+        self._shape = grid.size, grid.size
         coverage = np.outer(self._rows.sum(axis=1), self._columns.sum(axis=0))
         self._covered = np.flatnonzero(coverage > 0.5 * coverage.max())
-        self._pair = [chirps.antennas.index(number) for number in antenna_pair(rotate_deg)]
+        pairs = [antenna_pair(rotate_deg), upright_pair(rotate_deg)]
+        present = [pair for pair in pairs if set(pair) <= set(chirps.antennas)]
+        self._pairs = [[chirps.antennas.index(number) for number in pair] for pair in present]
 
     def power(self, maps: Maps) -> Floats:
         """The mean over the antennas, in ADC codes squared."""
@@ -96,18 +100,23 @@ class Regridder:
         cells.partition(middle)
         return max(float(cells[middle]), _MIN_NOISE_POWER)
 
-    def angle_rad(self, maps: Maps) -> Floats:
-        """Each cell's phase between the level pair of antennas. It rises in a left swipe."""
-        first, second = (maps[index, self._near] for index in self._pair)
-        product = self._rows @ (first * second.conj()) @ self._columns
-        angle_rad: Floats = np.arctan2(product.imag, product.real)
-        return angle_rad
+    def phasors(self, maps: Maps) -> Floats:
+        """Each cell's cosine and sine of the phase across the level pair, then the upright pair.
+
+        The first phase rises in a left swipe, the second with the hand. A missing pair gives 0.
+        """
+        near, phasors = maps[:, self._near], np.zeros((2, 2, *self._shape), np.float32)
+        for pair, (first, second) in zip(phasors, self._pairs, strict=False):
+            product = near[first] * near[second].conj()
+            pair[:] = self._rows @ np.array([product.real, product.imag]) @ self._columns
+        phasors /= np.sqrt(np.square(phasors).sum(1, keepdims=True)) + _TINY_POWER
+        return phasors.reshape(4, *self._shape)
 
 
-def level_db(power: Floats, noise_power: float, cut_db: float = 0.0) -> Floats:
-    """Decibels above the noise, and 0 for every cell below the cut."""
+def level_db(power: Floats, noise_power: float) -> Floats:
+    """Decibels above the noise, and 0 for every cell below it."""
     level: Floats = 10 * np.log10(np.maximum(power / noise_power, 1))
-    return level * (level >= cut_db) if cut_db else level
+    return level
 
 
 def _shares(positions: NDArray[np.float64], size: int) -> Floats:

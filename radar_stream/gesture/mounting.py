@@ -30,6 +30,11 @@ def antenna_pair(rotate_deg: int) -> tuple[int, int]:
     return _PAIRS[rotate_deg]
 
 
+def upright_pair(rotate_deg: int) -> tuple[int, int]:
+    """The first antenna's phase minus the second's rises with the hand."""
+    return antenna_pair((rotate_deg - 90) % 360)
+
+
 def find_rotation(chirps: Chirps, left_swipe: Sequence[Maps], right_swipe: Sequence[Maps]) -> int:
     """The rotation, from the maps of two takes. The hand may come back within a take."""
     if not {1, 2, 3} <= set(chirps.antennas):

@@ -1,4 +1,4 @@
-"""What the classifier sees: range, Doppler and angle over time, weighted by the denoised maps.
+"""What the classifier sees: range, Doppler and angles over time, weighted by the denoised maps.
 
 Each frame becomes a column of `PLANES`. Columns come at a fixed rate whatever the profile's.
 """
@@ -12,16 +12,17 @@ from radar_stream.gesture.grid import Floats, Regridder, level_db
 from radar_stream.gesture.model import Denoiser
 from radar_stream.processing.range_doppler import Maps
 
+_PHASORS = [f"{part} of {angle}" for angle in ("azimuth", "elevation") for part in ("cos", "sin")]
 PLANES = (
-    "amplitude by range",
-    "amplitude by Doppler",
-    "amplitude by angle",
+    *(f"{name} by {axis}" for axis in ("range", "Doppler") for name in ("amplitude", *_PHASORS)),
     "Doppler by range",
-    "Doppler by angle",
-    "cosine of the angle by range",
-    "sine of the angle by range",
 )
-"""Amplitudes are in ADC codes. The others are means weighted by power, with Doppler in m/s."""
+"""Amplitudes are in ADC codes. The others are means weighted by power, with Doppler in m/s.
+
+An angle is the phase across a pair of antennas. Without the third antenna, elevation is all 0.
+"""
+
+BY_RANGE, BY_DOPPLER, DOPPLER_BY_RANGE = slice(0, 5), slice(5, 10), 10
 
 _MAX_BRIDGED_S = 0.2
 _FAINT_DB = 1.0  # the U-Net dims noise, but never quite to nothing
@@ -70,20 +71,12 @@ class Views:
         if not kept.any():
             return self.blank
         weights = noise_power * kept * np.expm1(denoised_db * (math.log(10) / 10))
-        return self._project(weights, self._regridder.angle_rad(maps))
+        return self._project(weights, self._regridder.phasors(maps))
 
-    def _project(self, power: Floats, angle_rad: Floats) -> Floats:
-        size = len(power)
-        bins = ((angle_rad.ravel() + math.pi) * (size / math.tau)).astype(np.intp) % size
-        flow = power * self._doppler_mps
-        column = np.empty_like(self.blank)
-        column[0] = power.sum(axis=1)
-        column[1] = power.sum(axis=0)
-        column[2] = np.bincount(bins, power.ravel(), size)
-        column[3] = flow.sum(axis=1)
-        column[4] = np.bincount(bins, flow.ravel(), size)
-        column[5] = np.vecdot(power, np.cos(angle_rad))
-        column[6] = np.vecdot(power, np.sin(angle_rad))
-        column[3:] /= column[[0, 2, 0, 0]] + _TINY_POWER
-        np.sqrt(column[:3], out=column[:3])
+    def _project(self, power: Floats, phasors: Floats) -> Floats:
+        column, weighted = np.empty_like(self.blank), phasors * power
+        for planes, axis in ((column[BY_RANGE], -1), (column[BY_DOPPLER], -2)):
+            total = power.sum(axis)
+            planes[0], planes[1:] = np.sqrt(total), weighted.sum(axis) / (total + _TINY_POWER)
+        column[DOPPLER_BY_RANGE] = power @ self._doppler_mps / (np.square(column[0]) + _TINY_POWER)
         return column

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from radar_drivers.errors import InputError
 from radar_stream.captures.fusion import FusionCapture
 from radar_stream.gesture import (
+    DEFAULT_THRESHOLD,
     GESTURES,
     ROTATIONS_DEG,
     GestureDetector,
@@ -55,7 +56,7 @@ def test_each_gesture_is_reported_once_in_time_with_its_start(detect, demo):
     assert scored(events, demo) == Score(found=4)
     for (_, event), true in zip(events, demo.gestures, strict=True):
         assert abs(event.start_frame - true.start_frame) <= 5
-        assert 0.85 <= event.confidence <= 1
+        assert DEFAULT_THRESHOLD <= event.confidence <= 1
 
 
 def test_the_demo_loops_without_a_false_event(detect, demo):
@@ -127,6 +128,14 @@ def test_unseen_simulated_people_are_understood(detect, chirps):
     assert total.f1 > 0.9
 
 
+def test_hands_that_rise_and_fall_give_no_event(detect, chirps):
+    vertical = dict.fromkeys(("pass_vertically", "lift_and_drop", "touch_face"), 1000)
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        scene = random_scene(rng, random_sensor(rng, chirps), 20, 0, vertical)
+        assert not detect(chirps, scene.samples)
+
+
 def test_no_network_runs_in_an_empty_room(chirps, model):
     room = empty_room(np.random.default_rng(0), Sensor(chirps=chirps, offset_jitter_codes=0), 3)
     detector = GestureDetector(chirps, model)
@@ -160,6 +169,7 @@ def test_dead_or_wild_frames_in_any_order_give_no_event(chirps, model, codes, in
     [
         ({"rotate_deg": 45}, "0, 90, 180 or 270"),
         ({"range_m": (0.5, 0.2)}, "near to far"),
+        ({"range_m": (20, 60)}, "only out to 1.27 m: .* in metres"),
         ({"threshold": 0}, "threshold"),
         ({"threshold": float("nan")}, "threshold"),
     ],
@@ -167,6 +177,13 @@ def test_dead_or_wild_frames_in_any_order_give_no_event(chirps, model, codes, in
 def test_bad_settings_are_refused(chirps, model, setting, reason):
     with pytest.raises(InputError, match=reason):
         GestureDetector(chirps, model, **setting)
+
+
+def test_the_active_range_must_start_within_the_profiles_reach(chirps, model):
+    short = replace(chirps, samples_per_chirp=32)
+    GestureDetector(short, model, range_m=(0.5, 5))
+    with pytest.raises(InputError, match=f"only out to {short.max_range_m:.2f} m"):
+        GestureDetector(short, model, range_m=(0.8, 1))
 
 
 def test_an_unfit_profile_is_refused(chirps, model):
@@ -184,7 +201,7 @@ def test_a_classifier_alone_finds_the_shipped_denoiser(tmp_path):
     [
         ({"denoiser_sha256": "0"}, "mine-denoiser.onnx"),
         ({"labels": ("none", "wave")}, "has tensors"),
-        ({"planes": tuple("abcdefg")}, "other features"),
+        ({"planes": tuple("abcdefghijk")}, "other features"),
         ({"tick_s": 0}, "bad metadata"),
     ],
 )

@@ -11,11 +11,15 @@ LABELS = ("none", *GESTURES)
 
 
 def judged(*strokes, confidence=0.99, looks=4, range_m=0.3, jitter_s=0.0):
-    """What the referee makes of a classifier that sees strokes of name, start and end."""
+    """What the referee makes of a classifier that sees strokes of name, start and end.
+
+    A fourth value is that stroke's own confidence.
+    """
     referee, names = Referee(LABELS, OPPOSITES, (0.1, 0.6), 0.8), []
-    for name, start_s, end_s in strokes:
+    for name, start_s, end_s, *own in strokes:
+        sure = own[0] if own else confidence
         probabilities = np.zeros(len(LABELS), np.float32)
-        probabilities[[0, LABELS.index(name)]] = 1 - confidence, confidence
+        probabilities[[0, LABELS.index(name)]] = 1 - sure, sure
         for count in range(looks):
             now_s, error_s = end_s + 0.09 * count, jitter_s * (-1) ** count
             look = Look(probabilities, now_s - start_s + error_s, now_s - end_s + error_s, range_m)
@@ -24,13 +28,13 @@ def judged(*strokes, confidence=0.99, looks=4, range_m=0.3, jitter_s=0.0):
     return [stroke.name for stroke in names if stroke]
 
 
-@given(name=st.sampled_from(GESTURES), looks=st.integers(2, 8), jitter_s=st.floats(0, 0.09))
+@given(name=st.sampled_from(GESTURES), looks=st.integers(3, 8), jitter_s=st.floats(0, 0.09))
 def test_a_gesture_is_reported_once(name, looks, jitter_s):
     assert judged((name, 1, 1.4), looks=looks, jitter_s=jitter_s) == [name]
 
 
 @pytest.mark.parametrize(
-    "doubt", [{"looks": 1}, {"confidence": 0.7}, {"range_m": 0.05}, {"range_m": 0.7}]
+    "doubt", [{"looks": 2}, {"confidence": 0.7}, {"range_m": 0.05}, {"range_m": 0.7}]
 )
 def test_a_doubtful_or_distant_stroke_is_not_reported(doubt):
     assert judged(("left", 1, 1.4), **doubt) == []
@@ -48,6 +52,16 @@ def test_a_doubtful_or_distant_stroke_is_not_reported(doubt):
 )
 def test_only_the_opposite_stroke_begun_within_a_second_is_a_return(second, expected):
     assert judged(("left", 1, 1.4), second) == expected
+
+
+@pytest.mark.parametrize(("confidence", "expected"), [(0.75, []), (0.55, ["right"])])
+def test_the_return_of_a_narrowly_missed_gesture_is_no_gesture(confidence, expected):
+    assert judged(("left", 1, 1.4, confidence), ("right", 1.6, 2.0)) == expected
+
+
+def test_a_doubtful_return_does_not_hide_the_next_gesture():
+    strokes = ("left", 1, 1.3), ("right", 1.4, 1.8, 0.75), ("left", 1.9, 2.2)
+    assert judged(*strokes) == ["left", "left"]
 
 
 def test_a_return_does_not_hide_the_next_gesture():

@@ -87,7 +87,15 @@ def test_every_profile_puts_an_echo_in_the_same_cell(chirps, echo, step_m, count
     assert np.average(grid.range_m, weights=power.sum(1)) == pytest.approx(0.41, abs=0.01)
     assert np.average(grid.doppler_mps, weights=power.sum(0)) == pytest.approx(-1.55, abs=0.06)
     assert power.sum() == pytest.approx(2.25 * 100**2, rel=0.15)
-    assert regridder.angle_rad(maps).flat[power.argmax()] == pytest.approx(0.7, abs=0.01)
+    phasors = regridder.phasors(maps).reshape(2, 2, -1)[..., power.argmax()]
+    assert np.arctan2(phasors[:, 1], phasors[:, 0]) == pytest.approx([0.7, -0.9], abs=0.01)
+
+
+def test_elevation_is_blank_without_the_third_antenna(chirps, echo):
+    chirps = replace(chirps, antennas=(1, 3))
+    phasors = Regridder(chirps, Grid()).phasors(RangeDoppler(chirps)(echo(chirps, 0.41, -1.55)))
+    assert phasors[0].max() == pytest.approx(1)
+    assert not phasors[2:].any()
 
 
 def test_levels_do_not_depend_on_the_gain(chirps, echo):

@@ -9,6 +9,7 @@ from radar_drivers.errors import InputError
 from radar_drivers.frames import MAX_CODE
 from radar_stream.gesture import ROTATIONS_DEG, find_rotation, unfit_reason
 from radar_stream.gesture.events import OPPOSITES, RETURN_WITHIN_S
+from radar_stream.gesture.grid import Grid, Regridder
 from radar_stream.processing.range_doppler import RangeDoppler
 from radar_stream.simulation.gestures import (
     Person,
@@ -22,6 +23,8 @@ from radar_stream.simulation.gestures import (
     random_sensor,
     strokes,
 )
+from radar_stream.simulation.gestures.body import HAND_SCATTERERS, Scatterers
+from radar_stream.simulation.gestures.sensor import record
 
 
 def take(chirps, name, seed=0, back=False, **sensor):
@@ -58,6 +61,19 @@ def test_range_and_doppler_agree(chirps, name, sign):
     assert doppler_mps.sum() * chirps.frame_period_s == pytest.approx(
         range_m[-1] - range_m[0], rel=0.5
     )
+
+
+@pytest.mark.parametrize("rotate_deg", ROTATIONS_DEG)
+def test_elevation_is_the_same_however_the_board_is_mounted(chirps, rotate_deg):
+    direction = np.array([0.97, -0.1, 0.2])
+    path_m = np.linspace(0.3, 0.34, 3)[:, None, None] * np.tile(direction, (HAND_SCATTERERS, 1))
+    sensor = Sensor(chirps=chirps, rotate_deg=rotate_deg, speckle=0, ghost_ratio=0)
+    frames = record(
+        np.random.default_rng(0), sensor, Scatterers(path_m, np.full((3, HAND_SCATTERERS), 9))
+    )
+    maps, regridder = RangeDoppler(chirps)(frames[1]), Regridder(chirps, Grid(), rotate_deg)
+    phasors = regridder.phasors(maps).reshape(2, 2, -1)[..., regridder.power(maps).argmax()]
+    assert np.arctan2(phasors[:, 1], phasors[:, 0]) / np.pi == pytest.approx([0.1, 0.2], abs=0.01)
 
 
 @settings(max_examples=10)

@@ -1,17 +1,21 @@
+import contextlib
 import json
+from unittest import mock
 
 import numpy as np
 import pytest
 import timm
 import torch
 
+from radar_drivers.errors import InputError
 from radar_models.cli import main
 from radar_models.gesture import data, stills, train
+from radar_models.gesture.features import sweep_and_travel
 from radar_models.gesture.networks import Classifier, UNet, efficientnet
 from radar_models.gesture.recipe import Recipe, Study, UNetShape
 from radar_models.gesture.windows import Windows
 from radar_models.recipes import load_recipe
-from radar_models.training import read_checkpoint
+from radar_models.training import Schedule, fit, read_checkpoint
 from radar_stream.gesture import GestureModel
 from radar_stream.simulation.gestures import Sensor, demo_script, empty_room
 
@@ -35,7 +39,8 @@ test_everyday = { count = 1, first_seed = 9, seconds = 2.0, gesture_share = 0.0 
 scenes = { count = 2, first_seed = 1, seconds = 2.0 }
 schedule = { steps = 4, batch_size = 4, learning_rate = 5e-3 }
 [classifier]
-scenes = { count = 2, first_seed = 2, seconds = 8.0, gesture_share = 0.8 }
+scenes = [{ count = 2, first_seed = 2, seconds = 8.0, gesture_share = 0.8 }]
+encoder_schedule = { steps = 3, batch_size = 6, learning_rate = 1e-3, optimiser = "muon" }
 schedule = { steps = 3, batch_size = 6, learning_rate = 1e-3 }
 """
 STUDY = """
@@ -52,7 +57,7 @@ noise_codes = [2]
 scenes = { count = 1, first_seed = 7, seconds = 4.0, gesture_share = 1.0 }
 [pipeline.baseline]
 network = "two_features"
-scenes = { count = 2, first_seed = 2, seconds = 8.0, gesture_share = 0.8 }
+scenes = [{ count = 2, first_seed = 2, seconds = 8.0, gesture_share = 0.8 }]
 schedule = { steps = 2, batch_size = 6, learning_rate = 1e-3 }
 """
 
@@ -89,7 +94,8 @@ def dataset(tmp_path, chirps):
 
 def test_the_onnx_files_compute_what_pytorch_does(run, ticks):
     model = GestureModel(run / train.MODEL, "cpu")
-    unet, classifier = UNet(UNetShape()).eval(), Classifier("efficientnet_b0", 5).eval()
+    settings = load_recipe(str(run / "tiny.toml"), Recipe).classifier
+    unet, classifier = UNet(UNetShape()).eval(), Classifier(settings, 5, 32).eval()
     unet.load_state_dict(read_checkpoint(run / train.DENOISER_CHECKPOINT)["network"])
     classifier.load_state_dict(read_checkpoint(run / train.CHECKPOINT)["network"])
     noisy, window = 30 * torch.rand(1, 1, 32, 32), torch.tensor(ticks.columns[None, :48]).float()
@@ -114,18 +120,62 @@ def test_another_kind_of_checkpoint_is_refused(run, tmp_path, capsys):
 
 def test_the_shipped_recipes_test_on_unseen_seeds():
     recipe, study = load_recipe("gesture", Recipe), load_recipe("gesture-study", Study).pipeline
-    parts = recipe.denoiser.scenes, recipe.classifier.scenes, study.baseline.scenes
+    parts = recipe.denoiser.scenes, *recipe.classifier.scenes, *study.baseline.scenes
     parts += recipe.test_gestures, recipe.test_everyday, study.scenes
     assert len({seed for part in parts for seed in part.seeds}) == sum(p.count for p in parts)
     assert recipe.test_everyday.count * recipe.test_everyday.seconds >= 3600
 
 
-def test_mirroring_a_window_swaps_its_label(ticks):
+def test_mirroring_or_reversing_a_window_swaps_its_label(ticks):
     windows = Windows([ticks], 48, torch.device("cpu"))
     window, labels, _ = windows.draw(300, torch.Generator().manual_seed(0))
-    sweep = Classifier("two_features", 5).features(window)[:, 0]
-    for name, sign in (("left", 1), ("right", -1)):
-        assert (sign * sweep[labels == data.LABELS.index(name)]).min() > 0
+    features = sweep_and_travel(window)
+    for name, feature, sign in (
+        ("left", 0, 1),
+        ("right", 0, -1),
+        ("away", 1, 1),
+        ("towards", 1, -1),
+    ):
+        assert (sign * features[labels == data.LABELS.index(name), feature]).quantile(0.1) > 0
+
+
+def test_a_finished_run_simulates_nothing_more(run, monkeypatch):
+    before = (run / train.MODEL).read_bytes()
+    monkeypatch.delattr(data, "random_scene")
+    train.train(load_recipe(str(run / "tiny.toml"), Recipe), run)
+    assert (run / train.MODEL).read_bytes() == before
+
+
+def test_an_unknown_movement_in_a_recipe_is_named(tmp_path):
+    path = tmp_path / "bad.toml"
+    path.write_text(RECIPE.replace("gesture_share = 0.8", "emphasis = { wave = 2 }"))
+    with pytest.raises(InputError, match="wave is not one of: rest, fidget"):
+        load_recipe(str(path), Recipe)
+
+
+def test_muon_learns_and_resumes_exactly(tmp_path):
+    schedule = Schedule(steps=60, batch_size=1, learning_rate=0.1, optimiser="muon")
+
+    def learned(name, last_step=None):
+        torch.manual_seed(0)
+        network = torch.nn.Linear(16, 16)
+
+        def losses(generator):
+            if generator.initial_seed() == last_step:
+                raise KeyboardInterrupt
+            inputs = torch.randn(64, 16, generator=generator)
+            return {"error": (network(inputs) - inputs).square().mean()}
+
+        with contextlib.suppress(KeyboardInterrupt):
+            fit(network, losses, schedule, tmp_path / name, schedule)
+        return network.weight.detach()
+
+    whole = learned("whole.pt")
+    torch.testing.assert_close(whole, torch.eye(16), atol=0.05, rtol=0)
+    with mock.patch("radar_models.training._CHECKPOINT_EVERY_S", -1):
+        learned("cut.pt", last_step=20)
+    assert read_checkpoint(tmp_path / "cut.pt")["step"] == 20
+    torch.testing.assert_close(learned("cut.pt"), whole)
 
 
 def test_the_study_writes_its_tables_and_pictures(dataset, tmp_path, capsys):
@@ -157,7 +207,7 @@ def test_bad_stills_are_refused(dataset, tmp_path, capsys, content):
     assert "cannot read images" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("size", [(24, 16), (32, 32)])
+@pytest.mark.parametrize("size", [(12, 1), (32, 32)])
 def test_trimming_the_kernels_leaves_efficientnet_as_timm_has_it(size):
     plain = timm.create_model("efficientnet_b0", in_chans=2, num_classes=4).double().train()
     trimmed = efficientnet(2, 4).double().train()

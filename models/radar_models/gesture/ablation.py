@@ -35,7 +35,7 @@ def run(model: Path, settings: PipelineStudy, out: Path) -> dict[str, list[float
 
 
 def _baseline(settings: Classifying, denoiser: Path, out: Path) -> Entrant:
-    train.train_classifier(settings, train.simulate_windows(settings, denoiser), out)
+    train.train_classifier(settings, denoiser, out)
     shutil.copyfile(denoiser, denoiser_beside(out / train.MODEL))
     train.export_checkpoint(out / train.CHECKPOINT, out / train.MODEL)
     return Entrant(out / train.MODEL, threshold=_BASELINE_THRESHOLD)

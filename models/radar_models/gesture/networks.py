@@ -1,5 +1,6 @@
 """The two networks."""
 
+import math
 from itertools import pairwise
 
 import timm
@@ -7,7 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from radar_models.gesture.recipe import UNetShape
+from radar_models.gesture.features import picture, sweep_and_travel, tracks
+from radar_models.gesture.recipe import Classifying, UNetShape
+from radar_stream.gesture.views import PLANES
 
 _FULL_SCALE_DB = 20.0
 
@@ -49,17 +52,36 @@ class Cut(nn.Module):
 
 
 class Classifier(nn.Module):
-    """From a window of views: a logit for each label, and the stroke's timing and range."""
+    """From a window of views: a logit for each label, and the stroke's timing and range.
 
-    def __init__(self, network: str, labels: int) -> None:
+    The tutor is a small head that gives both, and is far cheaper to train than B0. It trains the
+    encoder, and then teaches B0 the labels. The two-feature baseline is a tutor alone.
+    """
+
+    def __init__(self, settings: Classifying, labels: int, grid_size: int) -> None:
         super().__init__()
-        full = network == "efficientnet_b0"
-        self.features = picture if full else sweep_and_travel
-        self.backbone = efficientnet(48, labels + 3) if full else perceptron(2, labels + 3)
+        self.encoder: nn.Module = nn.Identity()
+        self.backbone: nn.Module | None = None
+        if settings.network == "two_features":
+            self.features, self.tutor = sweep_and_travel, perceptron(2, labels + 3)
+            return
+        blank = picture(tracks(torch.zeros(1, settings.window_ticks, len(PLANES), grid_size)))
+        self.features, self.encoder = picture, _encoder(blank.shape[1], settings.channels)
+        self.backbone = efficientnet(settings.channels, labels)
+        self.tutor = _tutor(settings.channels, settings.window_ticks // 4, labels + 3)
 
     def forward(self, window: Tensor) -> tuple[Tensor, Tensor]:
-        outputs = self.backbone(self.features(window)).float()
+        image = self.encode(tracks(window))
+        logits, stroke = self.ask_tutor(image)
+        return self.backbone(image) if self.backbone else logits, stroke
+
+    def ask_tutor(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        outputs = self.tutor(image)
         return outputs[:, :-3], outputs[:, -3:]
+
+    def encode(self, tracks: Tensor) -> Tensor:
+        image: Tensor = self.encoder(self.features(tracks))
+        return image
 
 
 class ServedClassifier(nn.Module):
@@ -70,41 +92,6 @@ class ServedClassifier(nn.Module):
     def forward(self, window: Tensor) -> tuple[Tensor, Tensor]:
         logits, stroke = self.classifier(window)
         return logits.softmax(1), stroke
-
-
-def picture(window: Tensor) -> Tensor:
-    """Windows by tick, plane and bin, as images with time down the rows.
-
-    Amplitudes appear twice: on a log scale, and against the tick's strongest, which picks out the
-    hand at any gain. The means are dimmed where there is little to take a mean of.
-    """
-    planes = window.transpose(1, 2)
-    amplitudes, means = planes[:, :3], planes[:, 3:]
-    level = torch.log(1 + 2 * amplitudes) / 3
-    relative = amplitudes / (amplitudes.amax(3, keepdim=True) + 0.5)
-    by_range, _, by_angle = torch.split(relative + level / 2, 1, 1)
-    means = means * torch.cat([by_range, by_angle, by_range, by_range], 1)
-    phasors = means[:, 2:]
-    nearby = 2 * functional.avg_pool2d(phasors, (3, 7), 1, (1, 3))
-    turns = [_turn(phasors, nearby, ticks) for ticks in (3, 7)]
-    # B0 costs by the pixel, so each 2 x 2 patch becomes one pixel with four times the channels.
-    return functional.pixel_unshuffle(torch.cat([level, relative, means, *turns], 1), 2)
-
-
-def _turn(phasors: Tensor, reference: Tensor, ticks: int) -> Tensor:
-    """The sine of the angle's change over `ticks`, which no offset between antennas affects."""
-    earlier = functional.pad(reference[:, :, :-ticks], (0, 0, ticks, 0))
-    return phasors[:, 1:] * earlier[:, :1] - phasors[:, :1] * earlier[:, 1:]
-
-
-def sweep_and_travel(window: Tensor) -> Tensor:
-    """The baseline's two features: how the angle and the range changed over the last 0.7 s."""
-    planes = window.transpose(1, 2)[:, :, -24:]
-    power = planes[:, :1] ** 2
-    weights = power / (power.sum(3, keepdim=True) + 0.02 * power.amax((2, 3), keepdim=True) + 0.1)
-    phasors = (planes[:, 5:] * weights).sum(3, keepdim=True)
-    sweep, travel = _turn(phasors, phasors, 2), planes[:, 3:4] * weights
-    return torch.cat([sweep.sum((2, 3)), travel.sum((2, 3))], 1)
 
 
 def perceptron(inputs: int, outputs: int) -> nn.Module:
@@ -123,28 +110,57 @@ def efficientnet(channels: int, outputs: int) -> nn.Module:
             # Residual blocks start as the identity, so a short run gets somewhere.
             last_norm = [part for part in block.modules() if isinstance(part, nn.BatchNorm2d)][-1]
             nn.init.zeros_(last_norm.weight)
-        if isinstance(block, nn.Conv2d) and block.groups > 1:
-            block.__class__ = _Depthwise
+        if isinstance(block, nn.Conv2d):
+            block.__class__ = _SmallConv
     return network
 
 
-class _Depthwise(nn.Conv2d):
-    """Leaves out the taps that can only ever meet padding.
+class _SmallConv(nn.Conv2d):
+    """The same result as its base, several times faster to train on a CPU for tiny images.
 
-    The result is the same. But B0's late maps are smaller here than its kernels, and for those
-    PyTorch's backward pass on a CPU is twenty times slower.
+    It leaves out the taps that can only meet padding, and uses a matrix product where it can.
     """
 
     def forward(self, input: Tensor) -> Tensor:
-        reach = self.kernel_size[0] // 2
-        rows, columns = (min(reach, length - 1) for length in input.shape[2:])
-        if not self.training or rows == columns == reach:
+        if torch.compiler.is_exporting():
             return super().forward(input)
+        down, across = (size // 2 for size in self.kernel_size)
+        rows, columns = min(down, input.shape[2] - 1), min(across, input.shape[3] - 1)
         taps = self.weight[
-            ..., reach - rows : reach + rows + 1, reach - columns : reach + columns + 1
+            ..., down - rows : down + rows + 1, across - columns : across + columns + 1
         ]
-        padded = functional.pad(input, (columns, columns, rows, rows))
-        return functional.conv2d(padded, taps, None, self.stride, groups=self.groups)
+        padded = functional.pad(input, (columns, columns, rows, rows)) if rows or columns else input
+        if self.groups > 1 or columns:
+            return functional.conv2d(padded, taps, self.bias, self.stride, groups=self.groups)
+        pixels = padded.movedim(1, 3)
+        if rows or self.stride != (1, 1):
+            height, (step, sidestep) = input.shape[2], self.stride
+            shifted = [
+                pixels[:, row : row + height : step, ::sidestep] for row in range(2 * rows + 1)
+            ]
+            pixels = torch.cat(shifted, 3)
+        return functional.linear(pixels, taps.movedim(1, 3).flatten(1), self.bias).movedim(3, 1)
+
+
+def _encoder(inputs: int, channels: int) -> nn.Module:
+    """Makes B0's image, with a row for every four ticks.
+
+    B0 narrows to 16 channels at once, and learns slowly if they must hold the raw tracks.
+    """
+    steps = ((inputs, 2), (channels, 2), (channels, 1), (channels, 1))
+    return nn.Sequential(*(_over_time(width, channels, stride) for width, stride in steps))
+
+
+def _tutor(channels: int, rows: int, outputs: int) -> nn.Module:
+    hidden = [nn.Linear(channels * math.ceil(rows / 2), 96), nn.SiLU()]
+    return nn.Sequential(
+        _over_time(channels, channels, 2), nn.Flatten(), *hidden, nn.Linear(96, outputs)
+    )
+
+
+def _over_time(inputs: int, outputs: int, stride: int) -> nn.Module:
+    convolution = _SmallConv(inputs, outputs, (3, 1), (stride, 1), (1, 0), bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.SiLU())
 
 
 def _block(inputs: int, outputs: int) -> nn.Sequential:

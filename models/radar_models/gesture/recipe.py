@@ -7,6 +7,7 @@ import msgspec
 from radar_models.recipes import Section
 from radar_models.training import Count, Schedule
 from radar_stream.gesture.grid import Grid
+from radar_stream.simulation.gestures import everyday
 
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Seed = Annotated[int, msgspec.Meta(ge=0)]
@@ -20,6 +21,14 @@ class Scenes(Section, frozen=True, kw_only=True):
     seconds: Annotated[float, msgspec.Meta(ge=2, le=120)] = 20.0
     gesture_share: Share = 0.5
     other_profile_share: Share = 0.2
+    emphasis: dict[str, Annotated[float, msgspec.Meta(gt=0, le=1000)]] = msgspec.field(
+        default_factory=dict
+    )
+    """Makes the everyday movements that it names so many times as common."""
+
+    def __post_init__(self) -> None:
+        if unknown := sorted(set(self.emphasis) - set(everyday.NAMES)):
+            raise ValueError(f"{unknown[0]} is not one of: {', '.join(everyday.NAMES)}")
 
     @property
     def seeds(self) -> range:
@@ -43,9 +52,17 @@ class Denoising(Section, frozen=True, kw_only=True):
 
 class Classifying(Section, frozen=True, kw_only=True):
     network: Literal["efficientnet_b0", "two_features"] = "efficientnet_b0"
-    window_ticks: Annotated[int, msgspec.Meta(ge=24, le=256, multiple_of=2)] = 48
-    scenes: Scenes
+    window_ticks: Annotated[int, msgspec.Meta(ge=32, le=256, multiple_of=4)] = 48
+    channels: Count = 64
+    """Of the image that the encoder gives B0."""
+    scenes: Annotated[tuple[Scenes, ...], msgspec.Meta(min_length=1)]
+    encoder_schedule: Schedule | None = None
+    """Trains the encoder first, behind a small tutor from which B0 then learns."""
     schedule: Schedule
+
+    def __post_init__(self) -> None:
+        if (self.encoder_schedule is None) != (self.network == "two_features"):
+            raise ValueError("efficientnet_b0 needs an encoder_schedule, and two_features has none")
 
 
 class Recipe(Section, frozen=True, kw_only=True):

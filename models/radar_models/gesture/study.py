@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from matplotlib.figure import Figure
 
 from radar_drivers.errors import InputError
@@ -37,12 +36,7 @@ def _noise_beside(path: Path) -> Path:
 
 
 def _stills(settings: StillsStudy, folder: Path, noise: Path, out: Path) -> str:
-    # Losses here come near 0, and denormal gradients then halve a CPU's speed.
-    torch.set_flush_denormal(True)
-    try:
-        outcome = stills.run(folder, noise, settings, out / "stills")
-    finally:
-        torch.set_flush_denormal(False)
+    outcome = stills.run(folder, noise, settings, out / "stills")
     _draw(outcome.examples, out / "stills.png")
     columns = ["Clean", *(f"{share:.0%} lit" for share in settings.lit_shares)]
     return (

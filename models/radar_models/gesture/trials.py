@@ -4,13 +4,12 @@ import functools
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from radar_models.gesture.data import draw_sensor
+from radar_models.gesture.data import draw_scene, draw_sensor
 from radar_models.gesture.recipe import Scenes
 from radar_models.training import in_parallel
 from radar_stream.gesture import DEFAULT_THRESHOLD, GestureDetector, GestureModel, Score, score
 from radar_stream.gesture.model import Denoiser
 from radar_stream.processing.range_doppler import RangeDoppler
-from radar_stream.simulation.gestures import random_scene
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +47,7 @@ def _score_scene(
     rng, sensor = draw_sensor(scenes, seed)
     if noise_codes is not None:
         sensor = replace(sensor, noise_codes=(noise_codes, noise_codes, noise_codes))
-    scene = random_scene(rng, sensor, scenes.seconds, scenes.gesture_share)
+    scene = draw_scene(scenes, rng, sensor)
     maps, period_s = RangeDoppler(scene.chirps)(scene.samples), scene.chirps.frame_period_s
     scores = []
     for entrant in entrants:

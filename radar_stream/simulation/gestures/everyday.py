@@ -1,6 +1,6 @@
 """What people do in front of a radar when they mean nothing by it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -17,8 +17,9 @@ from radar_stream.simulation.gestures.strokes import (
 )
 
 
-def something_else(script: Script) -> None:
-    shares = np.array(list(_ACTIONS.values()), float)
+def something_else(script: Script, emphasis: Mapping[str, float]) -> None:
+    """`emphasis` multiplies how often the movements that it names are made."""
+    shares = np.array([share * emphasis.get(do.__name__, 1.0) for do, share in _ACTIONS.items()])
     list(_ACTIONS)[script.rng.choice(len(shares), p=shares / shares.sum())](script)
 
 
@@ -172,3 +173,4 @@ _ACTIONS: dict[Callable[[Script], None], int] = {
     lean: 6,
     step_out: 3,
 }
+NAMES = tuple(action.__name__ for action in _ACTIONS)

@@ -1,6 +1,7 @@
 """Whole scenes: a person, a script and a sensor, filmed."""
 
 import itertools
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,18 +48,23 @@ def film(script: Script, sensor: Sensor, seconds: float, passers_by: int = 0) ->
 
 
 def random_scene(
-    rng: np.random.Generator, sensor: Sensor, seconds: float, gesture_share: float = 0.5
+    rng: np.random.Generator,
+    sensor: Sensor,
+    seconds: float,
+    gesture_share: float = 0.5,
+    emphasis: Mapping[str, float] | None = None,
 ) -> Scene:
     """A random person, for at least `seconds`.
 
-    `gesture_share` of what they do is a gesture, and the rest is everyday movement.
+    `gesture_share` of what they do is a gesture, and the rest is everyday movement, in which
+    `emphasis` makes some of `everyday.NAMES` so many times as common.
     """
     script = Script(rng, random_person(rng))
     while script.now_s < seconds - _TAIL_S:
         if rng.random() < gesture_share:
             strokes.gesture(script, str(rng.choice(GESTURES)))
         else:
-            everyday.something_else(script)
+            everyday.something_else(script, emphasis or {})
         script.wait(log_uniform(rng, 0.15, 1.0))
     passers_by = int(rng.choice(3, p=[0.65, 0.25, 0.1]))
     return film(script, sensor, script.now_s + _TAIL_S, passers_by)

@@ -55,7 +55,7 @@ def path_of(script: Script, name: str) -> Path:
     if name in ("towards", "away"):
         path = _push(script)
     else:
-        path = _flick(script) if script.rng.random() < 0.4 else _sweep(script)
+        path = _flick(script) if script.rng.random() < 0.5 else _sweep(script)
     return path if name in ("towards", "left") else path.reversed()
 
 
@@ -157,7 +157,9 @@ def _push(script: Script) -> Path:
     far_m = min(near_m + length_m, max(person.trunk_m[0] - 0.08, near_m + 0.16))
     aim = np.array([1, rng.normal(0, 0.17), rng.normal(0, 0.17)])
     near = near_m * aim / np.linalg.norm(aim)
-    far = far_m * (aim / np.linalg.norm(aim) + [0, rng.normal(0, 0.15), rng.normal(-0.05, 0.12)])
+    near[1:] += rng.normal(0, 0.015, 2)
+    # Real pushes rise as they go.
+    far = far_m * (aim / np.linalg.norm(aim) + [0, rng.normal(0, 0.15), rng.normal(-0.12, 0.13)])
     pitch = rng.uniform(0.9, 1.6) if rng.random() < 0.9 else rng.uniform(0, 0.9)
     yaw, rest = rng.normal(0, 0.2), {"roll": rng.normal(0, 0.25), "curl": rng.uniform(0, 0.3)}
     return Path(
@@ -195,10 +197,20 @@ def _flick(script: Script) -> Path:
     turn, shift_m = rng.uniform(0.55, 1.25), rng.uniform(0.005, 0.06)
     # A wrist bends further one way, so many flicks start or end pointing at the radar.
     bias = rng.uniform(-1, 1) * min(turn, 1.7 - turn)
+    duration_s, give_m = log_uniform(rng, 0.28, 0.85), 0.0
+    if rng.random() < 0.45:  # a backhand: short and quick, and the forearm gives way to it
+        turn, duration_s = rng.uniform(0.55, 0.85), log_uniform(rng, 0.28, 0.6)
+        bias, give_m = rng.choice([-1, 1]) * turn * rng.uniform(0.7, 1.2), rng.uniform(0, 0.07)
+
+    def bent(side: int) -> Pose:
+        yaw = bias + side * turn
+        x, y = wrist["x"] + give_m * (np.sin(yaw) ** 2 - 0.5), wrist["y"] + side * shift_m
+        return wrist | {"x": x, "y": y, "yaw": yaw}
+
     return Path(
-        wrist | {"y": wrist["y"] + shift_m, "yaw": bias + turn},
-        wrist | {"y": wrist["y"] - shift_m, "yaw": bias - turn},
-        log_uniform(rng, 0.28, 0.85) / script.person.pace,
+        bent(1),
+        bent(-1),
+        duration_s / script.person.pace,
         {"x": -rng.uniform(0, 0.03)},
     )
 
