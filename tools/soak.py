@@ -82,8 +82,8 @@ class Soak:
             memory_mb.append(self._service.memory_mb())
         cores = (self._service.processor_s() - busy_s) / (time.monotonic() - started_s)
         statuses = [seen.status for seen in self._seen.values() if seen.status]
-        missing = sum(status.dropped_frames + status.lost_frames for status in statuses)
-        missing += sum(seen.skipped_numbers for seen in self._seen.values())
+        counted = sum(status.dropped_frames + status.lost_frames for status in statuses)
+        missing = max(counted, sum(seen.skipped_numbers for seen in self._seen.values()))
         # Queues and maps take minutes to fill, so a short run shows nothing.
         early_mb, late_mb = max(memory_mb[20:30]), max(memory_mb[50:])
         self._require(not missing, f"{missing} frames went missing in peace")
