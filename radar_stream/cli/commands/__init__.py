@@ -2,9 +2,6 @@
 
 import signal
 
-from cyclopts import CycloptsError
-
-from radar_drivers.errors import InputError
 from radar_stream.cli.commands import (
     batches,
     boards,
