@@ -34,6 +34,8 @@ from radar_stream.captures import open_captures
 from radar_stream.readings import AdcFrame, Frame
 from radar_stream.recording.reader import RecordedRadar
 
+assert sys.platform == "linux", "the soak needs Linux's signals and /proc"
+
 _PATIENCE_S = 90.0
 _TAKES_EFFECT_S = 0.5
 """By when a fault has stopped the frames that were on their way."""

@@ -201,7 +201,8 @@ class Service:
 
     def handles(self) -> int:
         """The open descriptors and threads of all its processes."""
-        return sum(each.num_fds() + each.num_threads() for each in self._family())
+        folders = (Path(f"/proc/{p.pid}/{kind}") for p in self._family() for kind in ("fd", "task"))
+        return sum(len(list(folder.iterdir())) for folder in folders)
 
     def processor_s(self) -> float:
         return sum(sum(each.cpu_times()[:2]) for each in self._family())
