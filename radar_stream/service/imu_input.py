@@ -31,7 +31,7 @@ class ImuInput:
     placement: ImuPlacement | None = None
     may_be_absent: bool = False
 
-    def reader(self, *, may_be_absent: bool) -> ImuReader:
+    def reader(self, *, may_be_absent: bool = False) -> ImuReader:
         opener = self._open_or_wait if may_be_absent or self.may_be_absent else self._open
         return ImuReader(opener, imu_limits(self.placement))
 
