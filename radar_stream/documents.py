@@ -57,4 +57,4 @@ def load_toml(path: Path, kind: type[T], what: str) -> T:
     except OSError as error:
         raise InputError(f"cannot read the {what} {path}: {error.strerror}") from error
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
-        raise InputError(f"{path} is not a valid {what}: {error}") from error
+        raise InputError(f"{path} is not a valid {what} file: {error}") from error
