@@ -1,5 +1,6 @@
 """The wire: a topic `KIND/SENSOR/` and a MessagePack map, described in docs/wire.md."""
 
+import re
 import secrets
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -239,6 +240,11 @@ def check_sensor_name(name: str) -> str:
             f"use 1 to {MAX_NAME_LENGTH} printable characters and no slash"
         )
     return name
+
+
+def plain_name(sensor: str) -> str:
+    """As it may stand in the name of a file or a folder."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", sensor)
 
 
 def topic(kind: str, sensor: str | None = None) -> bytes:

@@ -1,6 +1,5 @@
 """The folder that `replay --out` writes: whole, in place of an earlier replay's, or not at all."""
 
-import re
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +12,7 @@ import msgspec
 
 from radar_drivers.errors import InputError
 from radar_stream.devices import load_device
+from radar_stream.messages import plain_name
 from radar_stream.readings import AnyFrame
 from radar_stream.replay import EmptyPartError, Replay, open_replays
 from radar_stream.results import FILES, PROGRAM, Results, Summary
@@ -74,7 +74,7 @@ def _replay_one(replay: Replay, path: Path, out: Path, progress: Progress) -> Su
 
 def _folders(replays: Sequence[Replay]) -> list[str]:
     """A name is anyone's text, so only plain and distinct ones become folders as they are."""
-    plain = [re.sub(r"[^A-Za-z0-9_-]", "_", replay.sensor.name) for replay in replays]
+    plain = [plain_name(replay.sensor.name) for replay in replays]
     if len({name.lower() for name in plain}) == len(plain):
         return plain
     return [f"{number}-{name}" for number, name in enumerate(plain, start=1)]

@@ -10,6 +10,7 @@ import msgspec
 from mcap.records import Header, Metadata
 
 from radar_drivers.errors import InputError
+from radar_stream.messages import plain_name
 from radar_stream.recording.container import McapFile
 from radar_stream.recording.schema import FORMAT_VERSION, PROFILE, Setup, checksum
 
@@ -27,7 +28,7 @@ class Part:
 
 def file_name(number: int, sensor: str) -> str:
     """The sensor's name is there for people. Readers go by the setup."""
-    return f"{number:06}-{re.sub(r'[^A-Za-z0-9_-]', '_', sensor)}.mcap"
+    return f"{number:06}-{plain_name(sensor)}.mcap"
 
 
 def numbered_files(folder: Path) -> list[tuple[int, Path]]:
